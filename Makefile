@@ -1,0 +1,37 @@
+# make demo [INPUT=photo.jpg]   draw meshes on a photo
+# make test                     lint, types and tests
+# Both first build .venv, which needs Python 3.10 or 3.11: xtcocotools has no later wheels.
+PYTHON ?= $(shell command -v python3.11 || command -v python3.10 || echo python3)
+BIN := .venv/bin
+OUT ?= results
+SAMPLE = $$($(BIN)/python -c "import skimage.data as d; print(d.data_dir)")/astronaut.png
+
+# Taken as typed and passed through the environment, so that any file name stays a file name.
+export DEMO_INPUT := $(value INPUT)
+unexport INPUT
+
+.PHONY: demo test lint install
+
+demo: install
+	@$(BIN)/feater infer --out "$(OUT)" -- "$${DEMO_INPUT:-$(SAMPLE)}"
+	@echo "The overlay and the JSON are in $(OUT)/"
+
+test: lint
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c "import sys; sys.version_info[:2] in ((3, 10), (3, 11)) or sys.exit( \
+	    'Python 3.10 or 3.11 is needed. Name one: make PYTHON=/path/to/python3.11')"
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --editable ".[standalone,dev]"
+	@# OpenMMLab requires the OpenCV build that links to libGL, which servers often lack.
+	@$(BIN)/python -c "import cv2" 2>/dev/null || \
+	    $(BIN)/pip install --force-reinstall --no-deps "opencv-python-headless<4.12"
+	@touch $@

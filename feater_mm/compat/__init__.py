@@ -1,0 +1,1 @@
+"""Workarounds for upstream packages, one cause to a module. None edits an installed file."""

@@ -1,0 +1,17 @@
+"""Failures that are the input's, which commands report without a traceback."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(Exception):
+    """Something the user supplied cannot be used. The message names it and the cause."""
+
+
+@contextmanager
+def exit_on_input_error() -> Iterator[None]:
+    """End the program with one message, for bad input or a file that cannot be used."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        raise SystemExit(f"error: {error}") from None

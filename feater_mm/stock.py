@@ -1,0 +1,30 @@
+"""Run one of the scripts that ship inside MMPose, unmodified, with the plugin imported first.
+
+python -m feater_mm.stock demo/topdown_demo_with_mmdet.py ARGUMENTS...
+"""
+
+import runpy
+import sys
+from pathlib import Path
+
+from feater_mm.errors import InputError, exit_on_input_error
+
+
+def run(script: str, arguments: list[str]) -> None:
+    """Run ``mmpose/.mim/<script>`` as a program."""
+    import mmpose
+
+    import feater_mm.plugin  # noqa: F401
+
+    path = Path(mmpose.__file__).parent / ".mim" / script
+    with exit_on_input_error():
+        if not path.is_file():
+            raise InputError(f"{path}: expected one of MMPose's scripts, such as tools/train.py.")
+        sys.argv = [str(path), *arguments]
+        runpy.run_path(str(path), run_name="__main__")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        raise SystemExit(__doc__)
+    run(sys.argv[1], sys.argv[2:])
