@@ -1,0 +1,146 @@
+"""One interface to every body, skinned by smplx."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from smplx.lbs import lbs
+from torch import Tensor, nn
+
+from feater_mm.body.files import find_body, read_beside, read_body
+from feater_mm.errors import InputError
+from feater_mm.geometry.rotations import twist_of
+from feater_mm.geometry.skeleton import NUM_BETAS, NUM_ROTATIONS, PARENTS, bones
+
+
+class PosedBody(NamedTuple):
+    """A posed body, with its pelvis joint at the origin."""
+
+    vertices: Tensor  # (B, V, 3)
+    points: Tensor  # (B, P, 3) in the order of POINT_NAMES
+
+
+class Body(nn.Module):
+    """A body model with SMPL's tree. None of its arrays enters a state dict.
+
+    Args:
+        source: ``"open"``, a body file, or a folder of SMPL files.
+        gender: Which file to take from a folder.
+    """
+
+    template: Tensor
+    shapedirs: Tensor
+    posedirs: Tensor
+    skin_weights: Tensor
+    point_regressor: Tensor
+    point_template: Tensor
+    point_shapedirs: Tensor
+    point_posedirs: Tensor
+
+    def __init__(self, source: str | Path = "open", gender: str = "neutral") -> None:
+        super().__init__()
+        self.path = find_body(source, gender)
+        arrays = read_body(self.path)
+        self.kind = arrays.kind
+        self.faces = arrays.faces
+        # Left on the CPU, since smplx indexes Python lists with it.
+        self.parents = torch.tensor(PARENTS[:NUM_ROTATIONS])
+        # Without correctives, one vertex's zeros broadcast and save most of the skinning time.
+        posedirs = arrays.posedirs if arrays.posedirs.any() else arrays.posedirs[:1]
+        width = posedirs.shape[-1]
+        buffers = {
+            "template": arrays.template,
+            "shapedirs": arrays.shapedirs,
+            "posedirs": posedirs.reshape(-1, width).T,
+            "skin_weights": arrays.skin_weights,
+            "point_regressor": arrays.point_regressor,
+            "point_template": arrays.point_regressor @ arrays.template,
+            "point_posedirs": np.tensordot(arrays.point_regressor, arrays.posedirs, 1)
+            .reshape(-1, width)
+            .T,
+            "point_shapedirs": np.tensordot(arrays.point_regressor, arrays.shapedirs, 1),
+        }
+        for name, array in buffers.items():
+            tensor = torch.tensor(np.ascontiguousarray(array), dtype=torch.float32)
+            self.register_buffer(name, tensor, persistent=False)
+
+    def rest_points(self, betas: Tensor) -> Tensor:
+        """The points (B, P, 3) of bodies of shape ``betas`` (B, 10), at rest."""
+        return self.point_template + torch.einsum("bs,pcs->bpc", betas, self.point_shapedirs)
+
+    def forward(self, rotations: Tensor, betas: Tensor) -> PosedBody:
+        """Pose bodies by local rotations (B, 24, 3, 3)."""
+        vertices, joints = lbs(
+            betas,
+            rotations.contiguous(),
+            self.template,
+            self.shapedirs,
+            self.posedirs,
+            self.point_regressor[:NUM_ROTATIONS],
+            self.parents,
+            self.skin_weights,
+            pose2rot=False,
+        )
+        points = torch.cat([joints, self.point_regressor[NUM_ROTATIONS:] @ vertices], 1)
+        return PosedBody(vertices - joints[:, :1], points - joints[:, :1])
+
+    def pose_points(self, rotations: Tensor, betas: Tensor) -> Tensor:
+        """The points (B, P, 3) alone, each skinned as one vertex, far faster than posing the mesh.
+
+        Exact for the joints and the face. The photo hips and neck are blends, and approximate.
+        """
+        points, joints = lbs(
+            betas,
+            rotations.contiguous(),
+            self.point_template,
+            self.point_shapedirs,
+            self.point_posedirs,
+            torch.eye(NUM_ROTATIONS, len(self.point_template)).to(betas),
+            self.parents,
+            self.point_regressor @ self.skin_weights,
+            pose2rot=False,
+        )
+        return torch.cat([joints, points[:, NUM_ROTATIONS:]], 1) - joints[:, :1]
+
+    def twists(self, rotations: Tensor, betas: Tensor) -> Tensor:
+        """The twists (B, 23, 2) that, with the joints, determine these rotations."""
+        return twist_of(rotations, bones(self.rest_points(betas)))[:, 1:]
+
+    def mean_betas(self) -> Tensor:
+        """The shape that training starts from: ``h36m_mean_beta.npy`` if present, else zeros."""
+        stored = read_beside(self.path, "h36m_mean_beta.npy", (NUM_BETAS,))
+        return torch.zeros(NUM_BETAS) if stored is None else torch.tensor(stored).float()
+
+    def h36m_regressor(self) -> Tensor:
+        """The (17, V) matrix from posed vertices to Human3.6M's joints, left leg first."""
+        name = "J_regressor_h36m.npy"
+        stored = read_beside(self.path, name, (17, len(self.template)))
+        if stored is None:
+            raise InputError(
+                f"{self.path.with_name(name)} is missing, and evaluation needs it. It is among "
+                "HybrIK's model files (https://github.com/jeffffffli/HybrIK)."
+            )
+        # A copy with the right leg first is in circulation under the same name.
+        left_first = stored[2] @ self.template[:, 0].cpu().numpy() > 0
+        return torch.tensor(
+            stored if left_first else stored[[0, 4, 5, 6, 1, 2, 3, *range(7, 17)]]
+        ).float()
+
+
+class Bodies:
+    """The body of each gender, opened when first asked for.
+
+    Args:
+        source: As for ``Body``. Beside a neutral file, its folder is searched for the others.
+    """
+
+    def __init__(self, source: str | Path) -> None:
+        self.source = source
+        self._opened: dict[str, Body] = {}
+
+    def __call__(self, gender: str = "neutral") -> Body:
+        if gender not in self._opened:
+            beside = gender != "neutral" and Path(self.source).is_file()
+            self._opened[gender] = Body(Path(self.source).parent if beside else self.source, gender)
+        return self._opened[gender]

@@ -1,0 +1,71 @@
+"""Twist and swing. Every function takes any leading batch axes and has finite gradients."""
+
+import roma
+import torch
+from torch import Tensor
+
+
+def unit(vectors: Tensor, fallback: Tensor, eps: float = 1e-9) -> Tensor:
+    """Normalise along the last axis; vectors shorter than ``eps`` become ``fallback``."""
+    squared = vectors.square().sum(-1, keepdim=True)
+    return torch.where(squared > eps**2, vectors * squared.clamp(min=eps**2).rsqrt(), fallback)
+
+
+def cross(a: Tensor, b: Tensor) -> Tensor:
+    """The cross product, broadcasting over missing axes too."""
+    return torch.linalg.cross(*torch.broadcast_tensors(a, b))
+
+
+def rotate(rotations: Tensor, vectors: Tensor) -> Tensor:
+    """Apply rotations (..., 3, 3) to vectors (..., 3)."""
+    return (rotations * vectors[..., None, :]).sum(-1)
+
+
+def _half_turn(axis: Tensor) -> Tensor:
+    identity = torch.eye(3, dtype=axis.dtype, device=axis.device)
+    return 2 * axis[..., :, None] * axis[..., None, :] - identity
+
+
+def swing(source: Tensor, target: Tensor) -> Tensor:
+    """The shortest rotation (..., 3, 3) from one direction (..., 3) to another.
+
+    A zero target gives the identity, and an opposite one a half turn.
+    """
+    x, y, _ = torch.eye(3, dtype=source.dtype, device=source.device)
+    source = unit(source, x)
+    perpendicular = unit(cross(source, x), y, eps=1e-4)
+    # Two half turns make a true rotation whatever the rounding, with no division by 1 + cos.
+    halfway = unit(source + unit(target, source), perpendicular, eps=3e-4)
+    return _half_turn(halfway) @ _half_turn(source)
+
+
+def twist(axis: Tensor, cos_sin: Tensor) -> Tensor:
+    """The rotation (..., 3, 3) about ``axis`` (..., 3) by the angle of ``cos_sin`` (..., 2).
+
+    Neither needs unit length. A zero ``cos_sin`` is no twist.
+    """
+    identity = torch.eye(3, dtype=axis.dtype, device=axis.device)
+    axis = unit(axis, identity[0])
+    cos, sin = unit(cos_sin, identity[0, :2])[..., None, None, :].unbind(-1)
+    skew = cross(identity, axis[..., None, :])
+    return cos * identity + sin * skew + (1 - cos) * axis[..., :, None] * axis[..., None, :]
+
+
+def twist_of(rotations: Tensor, axis: Tensor) -> Tensor:
+    """Unit (cos, sin) of the twist in ``rotations = swing @ twist(axis, ...)``."""
+    quaternion = roma.rotmat_to_unitquat(rotations)
+    along = (quaternion[..., :3] * axis).sum(-1) / axis.norm(dim=-1)
+    angle = 2 * torch.atan2(along, quaternion[..., 3])
+    return torch.stack([angle.cos(), angle.sin()], -1)
+
+
+def align(source: Tensor, source_side: Tensor, target: Tensor, target_side: Tensor) -> Tensor:
+    """Rotate ``source`` onto ``target``, then twist so that the two sides point the same way."""
+    first = swing(source, target)
+    zero = target.new_zeros(3)
+    axis = unit(target, unit(source, zero))
+    # Crossing with the axis removes each side's part along it, and turns both alike.
+    have = unit(cross(axis, rotate(first, source_side)), zero)
+    want = unit(cross(axis, target_side), zero)
+    cos_sin = torch.stack([(have * want).sum(-1), (cross(have, want) * axis).sum(-1)], -1)
+    return twist(axis, cos_sin) @ first

@@ -1,0 +1,102 @@
+"""The named points of a person, their tree, and how they mirror."""
+
+import torch
+from torch import Tensor
+
+_TREE = {  # joint: parent. The first 24 are SMPL's; HybrIK adds five leaves on the skin.
+    "pelvis": None,
+    "left_hip": "pelvis",
+    "right_hip": "pelvis",
+    "spine1": "pelvis",
+    "left_knee": "left_hip",
+    "right_knee": "right_hip",
+    "spine2": "spine1",
+    "left_ankle": "left_knee",
+    "right_ankle": "right_knee",
+    "spine3": "spine2",
+    "left_foot": "left_ankle",
+    "right_foot": "right_ankle",
+    "neck": "spine3",
+    "left_collar": "spine3",
+    "right_collar": "spine3",
+    "head": "neck",
+    "left_shoulder": "left_collar",
+    "right_shoulder": "right_collar",
+    "left_elbow": "left_shoulder",
+    "right_elbow": "right_shoulder",
+    "left_wrist": "left_elbow",
+    "right_wrist": "right_elbow",
+    "left_hand": "left_wrist",
+    "right_hand": "right_wrist",
+    "head_top": "head",
+    "left_fingertip": "left_hand",
+    "right_fingertip": "right_hand",
+    "left_big_toe": "left_foot",
+    "right_big_toe": "right_foot",
+}
+JOINT_NAMES = tuple(_TREE)
+NUM_JOINTS = len(JOINT_NAMES)
+NUM_ROTATIONS = 24
+NUM_BETAS = 10
+PARENTS = tuple(JOINT_NAMES.index(parent) if parent else -1 for parent in _TREE.values())
+# The child that each rotation aims at: the first, except that the pelvis follows the spine.
+CHILDREN = (3, *(PARENTS.index(joint) for joint in range(1, NUM_ROTATIONS)))
+
+FACE_NAMES = ("nose", "left_eye", "right_eye", "left_ear", "right_ear")
+# People who label photos put hips and neck elsewhere than SMPL does, so those are points apart.
+POINT_NAMES = (*JOINT_NAMES, *FACE_NAMES, "left_photo_hip", "right_photo_hip", "photo_neck")
+NUM_POINTS = len(POINT_NAMES)
+POINT = {name: index for index, name in enumerate(POINT_NAMES)}
+# The joint that each point hangs from.
+ANCHORS = (*PARENTS, *(POINT[name] for name in (*["head"] * 5, "left_hip", "right_hip", "neck")))
+
+LIMB_NAMES = tuple(
+    f"{side}_{part}"
+    for part in ("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+    for side in ("left", "right")
+)
+COCO_NAMES = (*FACE_NAMES, *LIMB_NAMES)
+_PHOTO_POINTS = {"left_hip": "left_photo_hip", "right_hip": "right_photo_hip", "neck": "photo_neck"}
+
+
+def point_of_keypoint(name: str) -> int | None:
+    """The index of the point that a 2D dataset's keypoint marks, if there is one."""
+    return POINT.get(_PHOTO_POINTS.get(name, name))
+
+
+def other_side(name: str) -> str:
+    """Exchange left and right in a name."""
+    side, _, part = name.partition("_")
+    return {"left": f"right_{part}", "right": f"left_{part}"}.get(side, name)
+
+
+def mirror_indices(names: tuple[str, ...]) -> list[int]:
+    """For each name, the index of its mirror image."""
+    return [names.index(other_side(name)) for name in names]
+
+
+COCO_POINTS = [POINT[_PHOTO_POINTS.get(name, name)] for name in COCO_NAMES]
+MIRROR = mirror_indices(POINT_NAMES)
+TWIST_MIRROR = [joint - 1 for joint in MIRROR[1:NUM_ROTATIONS]]
+
+
+def mirror_points(points: Tensor) -> Tensor:
+    """Negate x and exchange sides, for the first 24, 29 or all points (..., P, 2 or 3)."""
+    swapped = points[..., MIRROR[: points.shape[-2]], :]
+    return torch.cat([-swapped[..., :1], swapped[..., 1:]], -1)
+
+
+def mirror_rotations(rotations: Tensor) -> Tensor:
+    """The rotations (..., 24, 3, 3) of the mirrored pose."""
+    signs = rotations.new_tensor([-1, 1, 1])
+    return rotations[..., MIRROR[:NUM_ROTATIONS], :, :] * signs * signs[:, None]
+
+
+def mirror_twists(twists: Tensor) -> Tensor:
+    """The twists (..., 23, 2) of the mirrored pose."""
+    return twists[..., TWIST_MIRROR, :] * twists.new_tensor([1, -1])
+
+
+def bones(joints: Tensor) -> Tensor:
+    """The vector (..., 24, 3) from each rotating joint to the child that it aims at."""
+    return joints[..., CHILDREN, :] - joints[..., :NUM_ROTATIONS, :]
