@@ -1,0 +1,1 @@
+"""Drawing on the CPU, with no display, OpenGL or system library."""

@@ -1,0 +1,1 @@
+"""Synthetic people with exact labels: training data that needs no licensed dataset."""

@@ -1,0 +1,106 @@
+"""People as a landmark detector would report them, with no picture: the pose prior's data."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from feater_mm.body import Body
+from feater_mm.geometry.camera import DEPTH_RANGE
+from feater_mm.geometry.rotations import twist
+from feater_mm.geometry.skeleton import MIRROR
+from feater_mm.synthetic.poses import PoseSampler
+from feater_mm.targets import MeshTargets, point_targets
+
+
+class Sighting(NamedTuple):
+    """Every point of a person as seen in a crop, with errors."""
+
+    uv: Tensor  # (B, P, 2)
+    depths: Tensor  # (B, P) the d of uvd
+    scores: Tensor  # (B, P)
+
+
+class Sightings:
+    """Frames a pool of posed people anew, with new errors, at each call."""
+
+    def __init__(self, body: Body, poses: PoseSampler, pool: int, focal: float) -> None:
+        chunks = []
+        for _ in range(-(-pool // 4096)):
+            rotations, betas = poses(4096)
+            twists = body.twists(rotations, betas)
+            chunks.append((body.pose_points(rotations, betas), rotations, betas, twists))
+        self.columns = [torch.cat(column) for column in zip(*chunks, strict=True)]
+        self.focal = focal
+
+    def __call__(self, count: int) -> tuple[Sighting, MeshTargets]:
+        chosen = torch.randint(len(self.columns[0]), (count,))
+        points, rotations, betas, twists = (column[chosen] for column in self.columns)
+        angle = 0.3 * torch.randn(count) * _chance(0.5, count)
+        roll = twist(torch.tensor([0, 0, 1.0]), torch.stack([angle.cos(), angle.sin()], 1))
+        points, rotations[:, 0] = points @ roll.mT, roll @ rotations[:, 0]
+
+        uv, in_view = _frame(points)
+        ones = torch.ones(in_view.shape)
+        targets = MeshTargets(
+            **{**point_targets(uv, ones, points, ones, self.focal), "in_view": in_view.float()},
+            rotations=rotations,
+            betas=betas,
+            body_weights=ones[:, 0],
+            twists=twists,
+            twist_weights=torch.ones(twists.shape[:2]),
+        )
+        return _observe(targets.uvd, in_view), targets
+
+
+def _chance(probability: float | Tensor, *shape: int) -> Tensor:
+    return torch.rand(shape) < probability
+
+
+def _uniform(low: float, high: float, *shape: int) -> Tensor:
+    return torch.empty(shape).uniform_(low, high)
+
+
+def _frame(points: Tensor) -> tuple[Tensor, Tensor]:
+    """Crop each person around the part that a photo shows. Returns uv, and what is in view."""
+    count = len(points)
+    distance = _uniform(0.8, 2.4, count, 1).exp()
+    flat = points[..., :2] * distance[..., None] / (points[..., 2:] + distance[..., None])
+    low, high = flat.amin(1), flat.amax(1)
+    kept = torch.where(_chance(0.35, count), _uniform(0.25, 0.95, count), 1)
+    narrow = torch.where(_chance(0.06, count), _uniform(0.5, 0.9, count), 1)
+    limit = low + (high - low) * torch.stack([narrow, kept], 1) + 1e-4
+    from_left = torch.where(
+        _chance(0.5, count, 1), flat[..., 0], (low + high)[:, :1] - flat[..., 0]
+    )
+    in_photo = (from_left <= limit[:, :1]) & (flat[..., 1] <= limit[:, 1:])
+    in_photo[~in_photo.any(1)] = True
+
+    low = flat.masked_fill(~in_photo[..., None], torch.inf).amin(1)
+    high = flat.masked_fill(~in_photo[..., None], -torch.inf).amax(1)
+    side = ((high - low).amax(1, keepdim=True) + 0.1) * _uniform(1.0, 1.55, count, 1)
+    centre = (low + high) / 2 + 0.04 * side * torch.randn(count, 2)
+    uv = (flat - centre[:, None]) / side[..., None]
+    return uv, in_photo & (uv.abs() <= 0.5).all(-1)
+
+
+def _observe(uvd: Tensor, in_view: Tensor) -> Sighting:
+    """Add the errors of a heatmap head: the lower a score, the larger and wilder they are."""
+    count, size = in_view.shape
+    difficulty = torch.rand(count, 1) ** 2
+    doubt = torch.where(
+        _chance(0.03 + 0.4 * difficulty, count, size),
+        _uniform(0.15, 0.95, count, size),
+        _uniform(0.02, 0.2, count, size),
+    )
+    uv = uvd[..., :2] + (0.007 + 0.05 * doubt[..., None]) * torch.randn(count, size, 2)
+    uv = torch.where(_chance(0.2 * doubt**2, count, size)[..., None], uv[:, MIRROR], uv)
+    lost = _chance(0.25 * doubt**2, count, size) | ~in_view
+    uv = torch.where(lost[..., None], 0.2 * torch.randn(count, size, 2), uv).clamp(-0.5, 0.5)
+
+    # Estimated depths shrink towards the pelvis, and neighbours err together.
+    depth = uvd[..., 2] * _uniform(0.4, 1.0, count, 1) + 0.02 * torch.randn(count, 1)
+    depth += (uvd[..., :2] * 0.06 * torch.randn(count, 1, 2)).sum(-1)
+    depth += (0.08 + 0.12 * doubt) / DEPTH_RANGE * torch.randn(count, size)
+    scores = torch.where(in_view, 1 - doubt, 0.3 * torch.rand(count, size) ** 4)
+    return Sighting(uv, depth, scores)

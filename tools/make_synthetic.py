@@ -1,0 +1,44 @@
+"""Render synthetic people with exact 2D, 3D, twist and mesh labels."""
+
+import argparse
+import os
+from pathlib import Path
+
+from feater_mm.body import Body
+from feater_mm.errors import exit_on_input_error
+from feater_mm.synthetic.mocap import load_poses
+from feater_mm.synthetic.photos import Photos
+from feater_mm.synthetic.poses import PoseSampler
+from feater_mm.synthetic.scene import Studio
+from feater_mm.synthetic.writer import write_dataset
+
+FIRST_HELD_OUT_SEED = 10**9
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, help="the new dataset's folder")
+    parser.add_argument("--count", type=int, required=True)
+    parser.add_argument("--mocap", type=Path, default="data/cmu_mocap")
+    parser.add_argument("--backgrounds", type=Path, default="data/backgrounds")
+    parser.add_argument("--body", default="open", help="'open', an SMPL file or its folder")
+    parser.add_argument(
+        "--held-out", action="store_true", help="for validation: other subjects, poses as captured"
+    )
+    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    args = parser.parse_args()
+    if args.count < 1:
+        parser.error("--count must be at least 1")
+
+    body = Body(args.body)
+    frames = load_poses(args.mocap, body.point_template, args.held_out)
+    studio = Studio(body, PoseSampler(frames, widen=not args.held_out), Photos(args.backgrounds))
+    first = FIRST_HELD_OUT_SEED if args.held_out else 0
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The workers fill the cores already.
+    write_dataset(studio, args.out, range(first, first + args.count), args.workers)
+    print(f"Wrote {args.count} people to {args.out}")
+
+
+if __name__ == "__main__":
+    with exit_on_input_error():
+        main()
