@@ -1,0 +1,12 @@
+_base_ = ["mmpose::_base_/default_runtime.py"]
+
+custom_imports = dict(imports=["feater_mm.plugin"])
+default_hooks = dict(checkpoint=dict(type="FiniteCheckpointHook"))
+custom_hooks = [
+    dict(type="SyncBuffersHook"),
+    dict(type="StepSeedHook"),
+    dict(type="WeightsFitHook"),
+    dict(type="LabelCheckHook"),
+    dict(type="PredictionPicturesHook"),
+]
+randomness = dict(seed=0)

@@ -1,0 +1,150 @@
+# feater-open: FeatER sized for two CPU cores, on the open body. The recipe is in docs/training.md.
+_base_ = ["../_base_/runtime.py"]
+
+input_size = (196, 196)
+focal = 2.5  # crop widths: a whole person seen from about five metres
+blocks = dict(
+    type="FeatER", num_maps=64, map_size=(28, 28), num_heads=2, scale_by="head", drop_path=0.0
+)
+
+model = dict(
+    type="TopdownPoseEstimator",
+    data_preprocessor=dict(
+        type="PoseDataPreprocessor",
+        mean=[123.675, 116.28, 103.53],
+        std=[58.395, 57.12, 57.375],
+        bgr_to_rgb=True,
+    ),
+    backbone=dict(type="DINOv2", input_size=input_size, frozen_blocks=4),
+    neck=dict(**blocks, num_blocks=2, in_channels=384, upscale=2),
+    head=dict(
+        type="FeatERMeshHead",
+        heatmap=dict(type="LandmarkHeatmaps", in_channels=64),
+        reconstruction=dict(type="MapReconstruction", blocks=dict(**blocks, num_blocks=1)),
+        lifting=dict(
+            type="PriorLifting",
+            in_channels=64,
+            prior=dict(
+                type="PosePrior",
+                focal=focal,
+                init_cfg=dict(type="Pretrained", checkpoint="work_dirs/pose_prior.pth"),
+            ),
+        ),
+        mesh=dict(type="HybrIKMesh", body="open", max_drift=0.08),
+        loss=dict(
+            type="MeshLoss",
+            weights=dict(
+                heatmaps=1.0,
+                depth_hints=15.0,
+                reconstruction_mse=0.05,
+                uvd=4.0,
+                joints=4.0,
+                bone_directions=0.6,
+                bone_lengths=3.0,
+                twists=1.0,
+                betas=0.2,
+            ),
+        ),
+    ),
+    test_cfg=dict(flip_test=True),
+)
+
+crop = dict(type="SmoothAffine", input_size=input_size)
+augment = [
+    dict(type="RandomNoisePatch", max_area=0.2, max_ratio=3.0, prob=0.1),
+    dict(type="GetBBoxCenterScale"),
+    dict(type="RandomFlip"),
+    dict(
+        type="RandomBBoxTransform",
+        shift_factor=0.08,
+        shift_prob=0.5,
+        scale_factor=(0.85, 1.32),
+        rotate_factor=35,
+        rotate_prob=0.5,
+    ),
+    crop,
+    dict(type="RandomChannelGain"),
+    dict(type="GenerateMeshTargets", focal=focal),
+    dict(type="PackPoseInputs"),
+]
+lsp = dict(type="LspDataset", data_root="data/lsp", data_prefix=dict(img="images"))
+photos = dict(
+    **lsp,
+    ann_file="train.json",
+    pipeline=[
+        dict(type="LoadImage"),
+        dict(type="KeypointsToPoints"),
+        dict(type="RandomCutOff", prob=0.25),
+    ],
+)
+train_dataloader = dict(
+    batch_size=12,
+    num_workers=0,  # The ranks fill two cores already.
+    sampler=dict(type="MixtureSampler"),
+    dataset=dict(
+        type="MixedDataset",
+        datasets=[
+            photos,
+            # The last 600, LSP's own, are the only photos that are mostly of upright people.
+            dict(**photos, indices=-600),
+            dict(
+                type="MeshDataset",
+                data_root="data/synthetic/train",
+                ann_file="annotations.npz",
+                # A quarter of the pictures are close-ups already.
+                pipeline=[dict(type="LoadImage"), dict(type="RandomCutOff", prob=0.12)],
+            ),
+        ],
+        ratios=[0.5, 0.08, 0.42],
+        pipeline=augment,
+    ),
+)
+val_dataloader = test_dataloader = dict(
+    batch_size=16,
+    num_workers=0,
+    sampler=dict(type="DefaultSampler", shuffle=False, round_up=False),
+    dataset=dict(
+        **lsp,
+        ann_file="val.json",
+        test_mode=True,
+        pipeline=[
+            dict(type="LoadImage"),
+            dict(type="GetBBoxCenterScale"),
+            crop,
+            dict(type="PackPoseInputs"),
+        ],
+    ),
+)
+val_evaluator = test_evaluator = dict(type="LimbPCK")
+
+steps = 3000
+train_cfg = dict(_delete_=True, type="ResumableIterLoop", max_iters=steps, val_interval=1000)
+optim_wrapper = dict(
+    type="Bfloat16OptimWrapper",
+    optimizer=dict(type="AdamW", lr=2e-3, betas=(0.9, 0.98), weight_decay=0.02, fused=True),
+    clip_grad=dict(max_norm=5.0),
+    paramwise_cfg=dict(
+        custom_keys={
+            "backbone": dict(lr_mult=0.08),
+            # Lower blocks know more that is worth keeping.
+            **{
+                f"backbone.vit.blocks.{i}.": dict(lr_mult=0.08 * 0.85 ** (11 - i))
+                for i in range(12)
+            },
+            "head.lifting.prior": dict(lr_mult=0.015),
+        }
+    ),
+)
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.02, end=80, by_epoch=False),
+    dict(
+        type="LinearLR",
+        start_factor=1.0,
+        end_factor=0.01,
+        begin=steps // 3,
+        end=steps,
+        by_epoch=False,
+    ),
+]
+default_hooks = dict(checkpoint=dict(by_epoch=False, interval=300, max_keep_ckpts=3))
+log_processor = dict(by_epoch=False)

@@ -1,0 +1,54 @@
+"""Count a model's parameters and multiply-adds, without its weights or its body file."""
+
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import torch
+from mmengine import Config, DefaultScope
+from mmpose.registry import MODELS
+from torch.utils.flop_counter import FlopCounterMode
+
+import feater_mm.plugin  # noqa: F401
+
+
+class Size(NamedTuple):
+    """Of the network for one crop. Kinematics and skinning depend on the body, and are left out."""
+
+    params: int
+    macs: int
+
+
+def count_macs(function: Any, *inputs: Any) -> int:
+    """The multiply-adds of the convolutions and matrix products in one call."""
+    with FlopCounterMode(display=False) as counter:
+        function(*inputs)
+    return counter.get_total_flops() // 2
+
+
+def build_without_smpl(config: Config) -> Any:
+    """A config's model, on the open body. The weights' shapes do not depend on the body."""
+    model = deepcopy(config.model)
+    if "mesh" in model.head:
+        model.head.mesh.body = "open"
+    with DefaultScope.overwrite_default_scope("mmpose"):
+        return MODELS.build(model)
+
+
+def crop_size(config: Config) -> tuple[int, int]:
+    """The (width, height) of a config's crops."""
+    steps = config.test_dataloader.dataset.pipeline
+    return next(tuple(step["input_size"]) for step in steps if "input_size" in step)
+
+
+def measure(config: Config) -> Size:
+    """The size of a config's model."""
+    width, height = crop_size(config)
+    # Tensors without data cost no time, and take no fused path that the counter would miss.
+    model = build_without_smpl(config).eval().to("meta")
+
+    def network(crops: torch.Tensor) -> None:
+        feats = model.extract_feat(crops)
+        model.head.lift(feats[-1]) if hasattr(model.head, "lift") else model.head(feats)
+
+    macs = count_macs(network, torch.empty(1, 3, height, width, device="meta"))
+    return Size(sum(parameter.numel() for parameter in model.parameters()), macs)

@@ -1,0 +1,30 @@
+"""The network's parts, registered in ``mmpose.registry.MODELS``."""
+
+from feater_mm.models.backbones.dinov2 import DINOv2
+from feater_mm.models.backbones.hrnet import HRNetStage3
+from feater_mm.models.heads.heatmap import FeatERHeatmapHead, LandmarkHeatmaps
+from feater_mm.models.heads.hybrik import HybrIKMesh
+from feater_mm.models.heads.mesh_head import FeatERMeshHead
+from feater_mm.models.heads.prior_lifting import PriorLifting
+from feater_mm.models.heads.reconstruction import MapReconstruction
+from feater_mm.models.heads.volume_lifting import VolumeLifting
+from feater_mm.models.losses import MeshLoss
+from feater_mm.models.necks.feater import FeatER
+from feater_mm.models.necks.vanilla import VanillaTransformer
+from feater_mm.models.stage_one import StageOne
+
+__all__ = [
+    "DINOv2",
+    "FeatER",
+    "FeatERHeatmapHead",
+    "FeatERMeshHead",
+    "HRNetStage3",
+    "HybrIKMesh",
+    "LandmarkHeatmaps",
+    "MapReconstruction",
+    "MeshLoss",
+    "PriorLifting",
+    "StageOne",
+    "VanillaTransformer",
+    "VolumeLifting",
+]

@@ -1,0 +1,1 @@
+"""Crops in, a tuple of one stack of feature maps out."""

@@ -1,0 +1,56 @@
+"""The HybrIK mesh head: joints, twists and shape in, a posed body out."""
+
+from typing import Any
+
+import torch
+from mmpose.registry import MODELS
+from torch import Tensor, nn
+
+from feater_mm.body import Body, BodyKind, PosedBody
+from feater_mm.body.files import WHERE_TO_GET_SMPL
+from feater_mm.errors import InputError
+from feater_mm.geometry.kinematics import inverse_kinematics
+from feater_mm.geometry.skeleton import NUM_JOINTS
+from feater_mm.models.records import LiftedPose
+
+
+@MODELS.register_module()
+class HybrIKMesh(nn.Module):
+    """Solves for the body's rotations, and skins it. It has no parameters.
+
+    Args:
+        body: ``"open"``, an SMPL file, or a folder of them.
+        max_drift: How far, in metres, the adaptive solver corrects a joint. Training uses the
+            naive solver.
+    """
+
+    body_kind: Tensor
+
+    def __init__(self, body: str, max_drift: float = 0.015) -> None:
+        super().__init__()
+        self.body = Body(body)
+        self.max_drift = max_drift
+        self.register_buffer("body_kind", torch.tensor(int(self.body.kind)))
+
+    def solve(self, lifted: LiftedPose) -> Tensor:
+        """Local rotations (B, 24, 3, 3). Their gradient reaches the twists and the shape only."""
+        joints = lifted.points_cam[:, :NUM_JOINTS].detach()
+        rest = self.body.rest_points(lifted.betas)[:, :NUM_JOINTS]
+        return inverse_kinematics(
+            joints, rest, lifted.twists, None if self.training else self.max_drift
+        )
+
+    def forward(self, lifted: LiftedPose) -> tuple[Tensor, PosedBody]:
+        rotations = self.solve(lifted)
+        return rotations, self.body(rotations, lifted.betas)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
+        trained_on = int(state_dict.get(prefix + "body_kind", self.body_kind))
+        if trained_on != self.body.kind:
+            raise InputError(
+                f"The weights were trained on SMPL, not on the open body. {WHERE_TO_GET_SMPL}"
+                if trained_on == BodyKind.SMPL
+                else f"The weights were trained on the open body, but {self.body.path} is SMPL. "
+                "Use the body 'open', which comes with the package, or weights trained on SMPL."
+            )
+        super()._load_from_state_dict(state_dict, prefix, *args)

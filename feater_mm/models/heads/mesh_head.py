@@ -1,0 +1,137 @@
+"""The head of a mesh model. Each stage is a registered child, so one config key replaces it."""
+
+from typing import Any
+
+import torch
+from mmengine.structures import InstanceData
+from mmpose.models.heads import BaseHead
+from mmpose.registry import MODELS
+from mmpose.structures import PoseDataSample
+from torch import Tensor
+
+from feater_mm.geometry.camera import cam_to_uv, fit_crop_camera
+from feater_mm.geometry.skeleton import ANCHORS, COCO_POINTS, MIRROR, mirror_points, mirror_twists
+from feater_mm.models.losses import Prediction
+from feater_mm.models.records import LANDMARKS, LiftedPose, MeshOutput, full_precision
+from feater_mm.targets import MeshTargets
+from feater_mm.weights.fit import MustFit
+
+Features = tuple[Tensor, ...]
+
+
+@MODELS.register_module()
+class FeatERMeshHead(MustFit, BaseHead):
+    """Refined maps in; 2D keypoints, 3D joints and a mesh out.
+
+    Args:
+        lifting: Makes a ``LiftedPose`` from the maps, and from the landmarks if there are any.
+        mesh: Makes a posed body from that.
+        heatmap: Finds 2D landmarks, for a lifting head that needs them.
+        reconstruction: Comes between the neck and the lifting head.
+    """
+
+    def __init__(
+        self,
+        lifting: dict,
+        mesh: dict,
+        loss: dict,
+        heatmap: dict | None = None,
+        reconstruction: dict | None = None,
+        init_cfg: dict | None = None,
+    ) -> None:
+        super().__init__(init_cfg)
+        self.heatmap = MODELS.build(heatmap) if heatmap else None
+        self.reconstruction = (
+            MODELS.build(reconstruction) if reconstruction else torch.nn.Identity()
+        )
+        self.lifting = MODELS.build(lifting)
+        self.mesh = MODELS.build(mesh)
+        self.loss_module = MODELS.build(loss)
+
+    def init_weights(self) -> None:
+        if hasattr(self.lifting, "mean_betas"):
+            self.lifting.mean_betas.copy_(self.mesh.body.mean_betas())
+        super().init_weights()
+
+    def forward(self, feats: Features) -> MeshOutput:
+        return self._mesh_output(self.lift(feats[-1]))
+
+    def lift(self, maps: Tensor, flipped_maps: Tensor | None = None) -> LiftedPose:
+        """The skeleton in the maps; with those of the mirrored crop, the mean of the two."""
+        views = [maps] if flipped_maps is None else [maps, flipped_maps]
+        landmarks: list[Any] = [None] * len(views)
+        if self.heatmap:
+            heatmaps = [self.heatmap(view)[0].exp() for view in views]
+            if flipped_maps is not None:
+                # Averaging here lets two unsure views agree on a peak, not on a place between two.
+                mean = (heatmaps[0] + self.heatmap.mirror(heatmaps[1])) / 2
+                heatmaps = [mean, self.heatmap.mirror(mean)]
+            with full_precision(maps):
+                landmarks = [self.heatmap.decode(view) for view in heatmaps]
+        poses = [
+            self.lifting(self.reconstruction(view), found)
+            for view, found in zip(views, landmarks, strict=True)
+        ]
+        return poses[0] if flipped_maps is None else _flip_average(*poses)
+
+    def _mesh_output(self, lifted: LiftedPose) -> MeshOutput:
+        with full_precision(lifted.uvd):
+            rotations, (vertices, points) = self.mesh(lifted)
+            uv, scores, count = lifted.uvd[..., :2], lifted.scores, lifted.uvd.shape[1]
+            if count < points.shape[1]:  # The mesh supplies the points that were not lifted.
+                camera = fit_crop_camera(points[:, :count], uv, scores + 1e-3, self.lifting.focal)
+                uv = torch.cat([uv, cam_to_uv(points[:, count:], camera, self.lifting.focal)], 1)
+                scores = torch.cat([scores, scores[:, ANCHORS[count:]]], 1)
+        return MeshOutput(vertices, rotations, lifted.betas, points, uv, scores)
+
+    def predict(
+        self, feats: Any, batch_data_samples: list[PoseDataSample], test_cfg: dict | None = None
+    ) -> list[InstanceData]:
+        """COCO's 17 ``keypoints``, which the estimator maps to the image, and the mesh's fields."""
+        flip_test = bool(test_cfg and test_cfg.get("flip_test"))
+        views = [view[-1] for view in feats] if flip_test else [feats[-1]]
+        output = MeshOutput(*(part.detach().cpu() for part in self._mesh_output(self.lift(*views))))
+        predictions = []
+        for index, sample in enumerate(batch_data_samples):
+            fields = {name: part[index, None].numpy() for name, part in output._asdict().items()}
+            # A mirrored crop's u is off by one pixel, and so the mean of the two by half of one.
+            uv = fields.pop("points_uv") - 0.5 * flip_test / torch.tensor(sample.input_size).numpy()
+            predictions.append(
+                InstanceData(
+                    keypoints=((uv[:, COCO_POINTS] + 0.5) * sample.input_size).astype("float32"),
+                    keypoint_scores=fields["point_scores"][:, COCO_POINTS],
+                    points_img=(uv * sample.input_scale + sample.input_center).astype("float32"),
+                    **fields,
+                )
+            )
+        return predictions
+
+    def loss(
+        self, feats: Features, batch_data_samples: list[PoseDataSample], train_cfg: Any = None
+    ) -> dict[str, Tensor]:
+        labels = [sample.gt_instance_labels for sample in batch_data_samples]
+        targets = MeshTargets(*(torch.cat([x[key] for x in labels]) for key in MeshTargets._fields))
+        maps, landmarks, heatmap_errors = feats[-1], None, None
+        if self.heatmap:
+            cells, elsewhere = self.heatmap(maps)
+            with full_precision(maps):
+                landmarks = self.heatmap.decode(cells.detach().exp())
+                uv, in_view = targets.uvd[:, LANDMARKS, :2], targets.in_view[:, LANDMARKS]
+                heatmap_errors = self.heatmap.cross_entropy(cells, elsewhere, uv, in_view)
+        reconstructed = self.reconstruction(maps)
+        lifted = self.lifting(reconstructed, landmarks)
+        with full_precision(maps):
+            prediction = Prediction(lifted, self.mesh, feats, reconstructed, heatmap_errors)
+            return self.loss_module(prediction, targets)
+
+
+def _flip_average(plain: LiftedPose, flipped: LiftedPose) -> LiftedPose:
+    """Average skeletons, never meshes or rotations: the kinematics runs on the mean."""
+    centred = [pose.points_cam - pose.points_cam[:, :1] for pose in (plain, flipped)]
+    return plain._replace(
+        uvd=(plain.uvd + mirror_points(flipped.uvd)) / 2,
+        points_cam=(centred[0] + mirror_points(centred[1])) / 2,
+        scores=(plain.scores + flipped.scores[:, MIRROR[: plain.scores.shape[1]]]) / 2,
+        betas=(plain.betas + flipped.betas) / 2,
+        twists=(plain.twists + mirror_twists(flipped.twists)) / 2,
+    )

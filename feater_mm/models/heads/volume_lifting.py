@@ -1,0 +1,96 @@
+"""The paper's 2D-3D lifting: a 3D heatmap for each joint, and a regressor for the rest."""
+
+import torch
+import torch.nn.functional as F
+from mmpose.registry import MODELS
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from feater_mm.geometry.camera import RELEASED_FOCAL, uvd_to_cam
+from feater_mm.geometry.skeleton import NUM_BETAS, NUM_JOINTS, NUM_ROTATIONS
+from feater_mm.models.heads.heatmap import bump, expected_cell, expected_index
+from feater_mm.models.records import Landmarks, LiftedPose, full_precision
+
+
+def _marginals(features: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    """One joint's softmax over its volume, summed to the cells (B, HW) and the depths (B, D)."""
+    logits = F.linear(features, weight, bias).float()
+    # Dividing the marginals is cheaper than dividing the volume, and torch's softmax sums this
+    # many terms inexactly enough to move vertices by 0.3 mm.
+    volume = logits.sub_(logits.detach().amax((1, 2), keepdim=True)).exp_()
+    cells, depths = volume.sum(2), volume.sum(1)
+    return cells / cells.sum(1, keepdim=True), depths / depths.sum(1, keepdim=True)
+
+
+@MODELS.register_module()
+class VolumeLifting(nn.Module):
+    """Soft-argmax over each joint's volume, one joint at a time.
+
+    The volumes of all joints never exist together, and training recomputes each in the backward
+    pass instead of keeping it.
+
+    Args:
+        map_size: The maps' (width, height).
+        focal: The crop camera's focal length, in crop widths.
+    """
+
+    mean_betas: Tensor
+    mean_camera: Tensor
+
+    def __init__(
+        self,
+        in_channels: int,
+        map_size: tuple[int, int],
+        depth_bins: int = 64,
+        hidden_channels: int = 256,
+        regressor_width: int = 1024,
+        dropout: float = 0.2,
+        focal: float = RELEASED_FOCAL,
+    ) -> None:
+        super().__init__()
+        self.focal, self.depth_bins = focal, depth_bins
+        self.widen = nn.Linear(in_channels, hidden_channels)
+        self.to_volumes = nn.Linear(hidden_channels, NUM_JOINTS * depth_bins)
+        self.regressor = nn.Sequential(
+            nn.Conv2d(in_channels, in_channels, 2, stride=2),
+            nn.Conv2d(in_channels, 1, 1),
+            nn.Flatten(),
+            nn.Linear((map_size[0] // 2) * (map_size[1] // 2), regressor_width),
+            nn.Dropout(dropout),
+            nn.Linear(regressor_width, regressor_width),
+            nn.Dropout(dropout),
+        )
+        self.to_betas = nn.Linear(regressor_width, NUM_BETAS)
+        self.to_twists = nn.Linear(regressor_width, 2 * (NUM_ROTATIONS - 1))
+        self.to_camera = nn.Linear(regressor_width, 3)
+        # The depth is 1 / s, so an untrained s must not wander near zero.
+        nn.init.normal_(self.to_camera.weight, std=1e-3)
+        self.register_buffer("mean_betas", torch.zeros(NUM_BETAS))
+        self.register_buffer("mean_camera", torch.tensor([0.9, 0, 0]))
+
+    def forward(self, maps: Tensor, landmarks: Landmarks | None = None) -> LiftedPose:
+        height, width = maps.shape[2:]
+        features = F.gelu(self.widen(maps.flatten(2).mT))
+        weights, biases = (p.split(self.depth_bins) for p in self.to_volumes.parameters())
+        marginals = [
+            checkpoint(_marginals, features, *joint, use_reentrant=False, preserve_rng_state=False)
+            if self.training
+            else _marginals(features, *joint)
+            for joint in zip(weights, biases, strict=True)
+        ]
+        with full_precision(maps):
+            planes, depths = (torch.stack(parts, 1) for parts in zip(*marginals, strict=True))
+            planes = planes.unflatten(2, (height, width))
+            cells = expected_cell(planes)
+            bins = torch.cat([cells, expected_index(depths)[..., None]], -1)
+            uvd = bins / bins.new_tensor([width, height, self.depth_bins]) - 0.5
+            summary = self.regressor(maps.float())
+            camera = self.mean_camera + self.to_camera(summary)
+            return LiftedPose(
+                uvd=uvd,
+                points_cam=uvd_to_cam(uvd, camera, self.focal),
+                scores=(planes * bump(cells, planes, width / 10, 4)).detach().sum((2, 3)),
+                betas=self.mean_betas + self.to_betas(summary),
+                twists=self.to_twists(summary).unflatten(1, (-1, 2)),
+                camera=camera,
+            )

@@ -1,0 +1,182 @@
+"""The terms of the mesh models' losses. A config chooses among them by giving weights.
+
+A term without labels in a batch is multiplied by zero, never skipped: distributed training stalls
+unless every parameter gets a gradient on every rank.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch.nn.functional as F
+from mmengine.logging import MessageHub
+from mmpose.registry import MODELS
+from torch import Tensor, nn
+
+from feater_mm.geometry.camera import DEPTH_RANGE
+from feater_mm.geometry.skeleton import NUM_JOINTS, NUM_ROTATIONS, PARENTS
+from feater_mm.models.heads.hybrik import HybrIKMesh
+from feater_mm.models.necks.base import neck_reconstruction_error
+from feater_mm.models.records import LANDMARKS, LiftedPose
+from feater_mm.targets import MeshTargets
+
+
+class Prediction(NamedTuple):
+    """Everything that a training step computed."""
+
+    lifted: LiftedPose
+    mesh: HybrIKMesh
+    feats: tuple[Tensor, ...] = ()  # the neck's output
+    reconstructed: Tensor | None = None
+    heatmap_errors: Tensor | None = None  # (B, L)
+
+
+def _spread(weights: Tensor, errors: Tensor) -> Tensor:
+    return weights.reshape(*weights.shape, *[1] * (errors.ndim - weights.ndim)).expand_as(errors)
+
+
+def _labelled_mean(errors: Tensor, weights: Tensor) -> Tensor:
+    weights = _spread(weights, errors)
+    return (errors * weights).sum() / weights.sum().clamp(min=1)
+
+
+def _masked_mse(predicted: Tensor, true: Tensor, weights: Tensor) -> Tensor:
+    """Unlabelled entries count as zeros in the mean, as in the released recipe."""
+    return ((predicted - true).square() * _spread(weights, predicted)).mean()
+
+
+def _present(value: Tensor | None, part: str) -> Tensor:
+    if value is None:
+        raise ValueError(f"A loss term needs the model to have {part}")
+    return value
+
+
+def _links(points: Tensor) -> Tensor:
+    return points[:, 1:NUM_JOINTS] - points[:, PARENTS[1:]]
+
+
+def uvd(prediction: Prediction, targets: MeshTargets) -> Tensor:
+    """L1 on the lifted points in the crop. Photos with 2D labels teach u and v."""
+    count = prediction.lifted.uvd.shape[1]
+    errors = (prediction.lifted.uvd - targets.uvd[:, :count]).abs()
+    return _labelled_mean(errors, targets.uvd_weights[:, :count])
+
+
+def joints(prediction: Prediction, targets: MeshTargets) -> Tensor:
+    """L1 on the 24 joints lifted through the predicted camera, in units of the depth range."""
+    errors = (
+        prediction.lifted.points_cam[:, :NUM_ROTATIONS] - targets.points_cam[:, :NUM_ROTATIONS]
+    ).abs()
+    return _labelled_mean(errors, targets.points_weights[:, :NUM_ROTATIONS]) / DEPTH_RANGE
+
+
+def bone_directions(prediction: Prediction, targets: MeshTargets) -> Tensor:
+    """L1 on unit bones. A short bone turns the mesh as much as a long one does."""
+    predicted, true = (
+        F.normalize(_links(points), dim=-1, eps=0.01)
+        for points in (prediction.lifted.points_cam, targets.points_cam)
+    )
+    weights = targets.points_weights[:, 1:NUM_JOINTS] * targets.points_weights[:, PARENTS[1:]]
+    return _labelled_mean((predicted - true).abs(), weights)
+
+
+def bone_lengths(prediction: Prediction, _: MeshTargets) -> Tensor:
+    """L1, in metres, between the lifted bones and the predicted body's. Needs no label."""
+    rest = prediction.mesh.body.rest_points(prediction.lifted.betas.detach())
+    return F.l1_loss(_links(prediction.lifted.points_cam).norm(dim=-1), _links(rest).norm(dim=-1))
+
+
+def betas(prediction: Prediction, targets: MeshTargets) -> Tensor:
+    """Squared error of the shape."""
+    return _masked_mse(prediction.lifted.betas, targets.betas, targets.body_weights)
+
+
+def rotations(prediction: Prediction, targets: MeshTargets) -> Tensor:
+    """Squared error of the solved rotations, as matrices: a quaternion's sign is arbitrary."""
+    solved = prediction.mesh.solve(prediction.lifted)
+    return _masked_mse(solved, targets.rotations, targets.body_weights)
+
+
+def twists(prediction: Prediction, targets: MeshTargets) -> Tensor:
+    """Squared error of the twists before they are normalised."""
+    return _masked_mse(prediction.lifted.twists, targets.twists, targets.twist_weights)
+
+
+def camera(prediction: Prediction, targets: MeshTargets) -> Tensor:
+    """Squared error of the crop camera's scale, plus that of its shift."""
+    predicted, true, weights = prediction.lifted.camera, targets.camera, targets.camera_weights
+    scale = _masked_mse(predicted[:, :1], true[:, :1], weights)
+    return scale + _masked_mse(predicted[:, 1:], true[:, 1:], weights)
+
+
+def heatmaps(prediction: Prediction, targets: MeshTargets) -> Tensor:
+    """Cross-entropy of the landmarks' heatmaps."""
+    errors = _present(prediction.heatmap_errors, "a heatmap head")
+    return _labelled_mean(errors, targets.uvd_weights[:, LANDMARKS, 0])
+
+
+def depth_hints(prediction: Prediction, targets: MeshTargets) -> Tensor:
+    """L1 on the depths that the maps give for landmarks in view."""
+    hints = _present(prediction.lifted.depth_hints, "PriorLifting")
+    weights = (targets.points_weights * targets.in_view)[:, LANDMARKS]
+    return _labelled_mean((hints - targets.uvd[:, LANDMARKS, 2]).abs(), weights)
+
+
+def _map_errors(prediction: Prediction) -> Tensor:
+    return _present(prediction.reconstructed, "maps").float() - prediction.feats[-1]
+
+
+def reconstruction_l1(prediction: Prediction, _: MeshTargets) -> Tensor:
+    """Absolute difference between the maps before masking and after reconstruction."""
+    return _map_errors(prediction).abs().mean()
+
+
+def reconstruction_mse(prediction: Prediction, _: MeshTargets) -> Tensor:
+    """Squared difference between the maps before masking and after reconstruction."""
+    return _map_errors(prediction).square().mean()
+
+
+def neck_reconstruction_mse(prediction: Prediction, _: MeshTargets) -> Tensor:
+    """The same for a reconstruction module in the neck, the paper's "2D part"."""
+    return neck_reconstruction_error(prediction.feats)
+
+
+TERMS: dict[str, Callable[[Prediction, MeshTargets], Tensor]] = {
+    term.__name__: term
+    for term in (
+        *(uvd, joints, bone_directions, bone_lengths, betas, rotations, twists, camera),
+        *(heatmaps, depth_hints, reconstruction_l1, reconstruction_mse, neck_reconstruction_mse),
+    )
+}
+LABELS_NEEDED = {
+    **dict.fromkeys(("uvd", "heatmaps"), "2D"),
+    **dict.fromkeys(("joints", "bone_directions", "camera", "depth_hints"), "3D"),
+    **dict.fromkeys(("betas", "rotations"), "body"),
+    "twists": "twist",
+}
+
+
+@MODELS.register_module()
+class MeshLoss(nn.Module):
+    """A weighted choice of the terms above.
+
+    Args:
+        weights: Each term's weight, by the name of its function.
+        late_weights: Weights that replace those from ``late_epoch`` on, counted from 0.
+    """
+
+    def __init__(
+        self,
+        weights: dict[str, float],
+        late_weights: dict[str, float] | None = None,
+        late_epoch: int = 0,
+    ) -> None:
+        super().__init__()
+        self.weights, self.late_weights = dict(weights), {**weights, **(late_weights or {})}
+        self.late_epoch = late_epoch
+        if unknown := self.late_weights.keys() - TERMS.keys():
+            raise ValueError(f"Unknown loss terms {sorted(unknown)}; choose from {list(TERMS)}")
+
+    def forward(self, prediction: Prediction, targets: MeshTargets) -> dict[str, Tensor]:
+        epoch = MessageHub.get_current_instance().get_info("epoch") or 0
+        weights = self.late_weights if epoch >= self.late_epoch else self.weights
+        return {f"loss_{name}": w * TERMS[name](prediction, targets) for name, w in weights.items()}

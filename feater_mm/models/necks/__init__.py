@@ -1,0 +1,1 @@
+"""Feature maps in, refined maps of the same size out."""

@@ -1,0 +1,148 @@
+"""FeatER (Zheng et al., CVPR 2023): feature maps attend to one another, row by row and column by
+column, without being flattened.
+
+Inside, maps are laid out (B, H, W, n). Then the 1x1 convolutions are matrix products, and the
+attention reads its queries, keys and values where they were written, with no transposed copy.
+"""
+
+from typing import Any, Literal
+
+import torch
+import torch.nn.functional as F
+from mmcv.cnn.bricks import DropPath
+from mmpose.registry import MODELS
+from torch import Tensor, nn
+
+from feater_mm.models.necks.base import MapNeck, stretch, stretch_maps
+
+
+class MapNorm(nn.Module):
+    """A layer norm over each map, with one (H, W) scale and bias shared by all maps."""
+
+    def __init__(self, height: int, width: int, eps: float) -> None:
+        super().__init__()
+        self.eps = eps
+        self.weight = nn.Parameter(torch.ones(height, width))
+        self.bias = nn.Parameter(torch.zeros(height, width))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        centred = maps - maps.mean((1, 2), keepdim=True)
+        scale = (centred.square().mean((1, 2), keepdim=True) + self.eps).rsqrt()
+        return torch.addcmul(self.bias[..., None], centred * scale, self.weight[..., None])
+
+
+class LineAttention(nn.Module):
+    """For each line of ``length`` values and each head, the n maps attend to one another."""
+
+    def __init__(self, length: int, heads: int, scale_by: Literal["line", "head"]) -> None:
+        super().__init__()
+        if length % heads:
+            raise ValueError(f"{heads} heads cannot share a map side of {length}")
+        self.heads = heads
+        self.scale = {"line": length, "head": length // heads}[scale_by] ** -0.5
+        self.qkv = nn.Linear(length, 3 * length)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        """Mix maps (B, lines, length, n)."""
+        length, count = maps.shape[2:]
+        lines = maps.reshape(-1, length, count)
+        weights, biases = self.qkv.weight.chunk(3), self.qkv.bias[:, None].chunk(3)
+        query, key, value = (
+            torch.baddbmm(bias * gain, (weight * gain).expand(len(lines), -1, -1), lines).view(
+                -1, length // self.heads, count
+            )
+            for weight, bias, gain in zip(weights, biases, (self.scale, 1, 1), strict=True)
+        )
+        # Keys run down the rows, so that both products and the softmax vectorise along n.
+        return (value @ (key.mT @ query).softmax(1)).view(maps.shape)
+
+
+class FeatERBlock(nn.Module):
+    """Width and height attention, then a feed-forward layer across the maps."""
+
+    def __init__(
+        self,
+        num_maps: int,
+        map_size: tuple[int, int],
+        num_heads: int,
+        ffn_ratio: int,
+        scale_by: Literal["line", "head"],
+        drop_path: float,
+        eps: float,
+    ) -> None:
+        super().__init__()
+        width, height = map_size
+        self.norm1 = MapNorm(height, width, eps)
+        self.width_attention = LineAttention(width, num_heads, scale_by)
+        self.height_attention = LineAttention(height, num_heads, scale_by)
+        self.proj = nn.Linear(num_maps, num_maps)
+        self.norm2 = MapNorm(height, width, eps)
+        self.expand = nn.Linear(num_maps, ffn_ratio * num_maps)
+        self.reduce = nn.Linear(ffn_ratio * num_maps, num_maps)
+        self.drop_path = DropPath(drop_path)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        normed = self.norm1(maps)
+        mixed = self.width_attention(normed) + self.height_attention(
+            normed.transpose(1, 2)
+        ).transpose(1, 2)
+        maps = maps + self.drop_path(self.proj(mixed))
+        return maps + self.drop_path(self.reduce(F.gelu(self.expand(self.norm2(maps)))))
+
+
+@MODELS.register_module()
+class FeatER(MapNeck):
+    """A stack of FeatER blocks. The defaults are the paper's; ``MapNeck`` has the other arguments.
+
+    Args:
+        scale_by: Whether attention is scaled by the length of a ``"line"``, as in the paper, or
+            of one ``"head"``'s share of it, as in the released network.
+        drop_path: Stochastic depth of the last block; it rises linearly from 0.
+    """
+
+    def __init__(
+        self,
+        num_maps: int,
+        map_size: tuple[int, int],
+        num_blocks: int = 8,
+        num_heads: int = 8,
+        ffn_ratio: int = 2,
+        scale_by: Literal["line", "head"] = "line",
+        drop_path: float = 0.2,
+        eps: float = 1e-5,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(num_maps, map_size, **kwargs)
+        width, height = map_size
+        self.pos_embed = nn.Parameter(0.02 * torch.randn(1, num_maps, height, width))
+        rates = [drop_path * index / max(num_blocks - 1, 1) for index in range(num_blocks)]
+        self.blocks = nn.Sequential(
+            *(
+                FeatERBlock(num_maps, map_size, num_heads, ffn_ratio, scale_by, rate, eps)
+                for rate in rates
+            )
+        )
+        self.norm = MapNorm(height, width, eps)
+        for layer in self.blocks.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.trunc_normal_(layer.weight, std=0.02)
+                nn.init.zeros_(layer.bias)
+
+    def refine(self, maps: Tensor) -> Tensor:
+        maps = (maps + self.pos_embed).permute(0, 2, 3, 1).contiguous()
+        return self.norm(F.gelu(self.blocks(maps))).permute(0, 3, 1, 2)
+
+    def resized(self, name: str, value: Tensor, old_size: tuple[int, int]) -> Tensor:
+        if name == "pos_embed" or "norm" in name:
+            return stretch_maps(value, self.map_size)
+        if "qkv" not in name:
+            return value
+        axis = int("height" in name)
+        old, new = old_size[axis], self.map_size[axis]
+        # Shrink the new line to the old length, apply the old layer, and stretch its output.
+        value = stretch(old, new) @ value.view(3, old, -1)
+        return (
+            (value @ stretch(new, old)).flatten(0, 1)
+            if name.endswith("weight")
+            else value.flatten()
+        )

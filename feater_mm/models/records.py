@@ -1,0 +1,51 @@
+"""What the parts of the mesh head hand to one another. Frames: see ``feater_mm.geometry``."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from feater_mm.geometry.skeleton import COCO_POINTS, POINT
+
+LANDMARKS = [
+    *COCO_POINTS,
+    *(POINT[name] for name in ("photo_neck", "head_top", "left_hand", "right_hand")),
+    *(POINT[name] for name in ("left_big_toe", "right_big_toe")),
+]
+"""The L points that a 2D heatmap can find in a picture."""
+
+
+def full_precision(like: Tensor) -> torch.autocast:
+    """Suspend mixed precision: coordinates and kinematics need float32."""
+    return torch.autocast("cuda" if like.is_cuda else "cpu", enabled=False)
+
+
+class Landmarks(NamedTuple):
+    """The decoded 2D heatmaps."""
+
+    uv: Tensor  # (B, L, 2)
+    scores: Tensor  # (B, L) the probability of being near ``uv``
+    focus: Tensor  # (B, L, H, W) the heatmap around its peak, summing to 1
+
+
+class LiftedPose(NamedTuple):
+    """What a lifting head gives a mesh head: the first 29, or all, of ``POINT_NAMES``."""
+
+    uvd: Tensor  # (B, J, 3)
+    points_cam: Tensor  # (B, J, 3) ``uvd`` lifted through ``camera``
+    scores: Tensor  # (B, J) in [0, 1]
+    betas: Tensor  # (B, 10)
+    twists: Tensor  # (B, 23, 2) (cos, sin), not normalised
+    camera: Tensor  # (B, 3) the crop camera
+    depth_hints: Tensor | None = None  # (B, L) d of each landmark, from the picture alone
+
+
+class MeshOutput(NamedTuple):
+    """A mesh model's answer for each crop, in the axes of a camera aimed at that crop."""
+
+    vertices: Tensor  # (B, V, 3) about the pelvis joint
+    rotations: Tensor  # (B, 24, 3, 3) local
+    betas: Tensor  # (B, 10)
+    points_cam: Tensor  # (B, P, 3) the posed body's own points, about the pelvis joint
+    points_uv: Tensor  # (B, P, 2) where the network sees those points in the crop
+    point_scores: Tensor  # (B, P)

@@ -1,0 +1,2 @@
+Import:
+  - configs/feater/metafile.yml
