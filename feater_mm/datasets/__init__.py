@@ -1,0 +1,25 @@
+"""Datasets and transforms. Every source ends in one schema, described in ``docs/datasets.md``."""
+
+from feater_mm.datasets.augmentation import (
+    ClippedNormalBBoxTransform,
+    RandomChannelGain,
+    RandomCutOff,
+    RandomNoisePatch,
+)
+from feater_mm.datasets.lsp import LspDataset
+from feater_mm.datasets.mesh import MeshDataset
+from feater_mm.datasets.mixed import MixedDataset
+from feater_mm.datasets.transforms import GenerateMeshTargets, KeypointsToPoints, SmoothAffine
+
+__all__ = [
+    "ClippedNormalBBoxTransform",
+    "GenerateMeshTargets",
+    "KeypointsToPoints",
+    "LspDataset",
+    "MeshDataset",
+    "MixedDataset",
+    "RandomChannelGain",
+    "RandomCutOff",
+    "RandomNoisePatch",
+    "SmoothAffine",
+]

@@ -1,0 +1,28 @@
+"""The annotations that ``tools/make_synthetic.py`` writes."""
+
+from typing import Any
+
+from scipy.spatial.transform import Rotation
+
+from feater_mm.body import BodyKind
+from feater_mm.datasets.table import Table, labelled, text
+
+_NEWEST_FORMAT = 1
+
+
+def read(fields: dict[str, Any]) -> Table:
+    """Every point and parameter is labelled."""
+    if fields["format_version"] > _NEWEST_FORMAT:
+        raise ValueError("it was written by a newer feater_mm")
+    pose = Rotation.from_matrix(fields["rotations"].reshape(-1, 3, 3)).as_rotvec()
+    return Table(
+        image=text(fields["image"]),
+        bbox=fields["bbox"],
+        points_cam=labelled(fields["points_cam"]),
+        intrinsics=fields["intrinsics"],
+        pose=pose.reshape(-1, 24, 3).astype("float32"),
+        betas=fields["betas"],
+        twists=labelled(fields["twists"]),
+        body_kind=BodyKind[fields["body_kind"]],
+        body_joints=True,
+    )

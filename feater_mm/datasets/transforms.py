@@ -1,0 +1,137 @@
+"""From a dataset's labels to the mesh head's targets."""
+
+import cv2
+import numpy as np
+import torch
+from mmcv.transforms import BaseTransform
+from mmpose.datasets.transforms import TopdownAffine
+from mmpose.registry import TRANSFORMS
+from mmpose.structures.bbox import get_warp_matrix
+from torch import Tensor
+
+from feater_mm.geometry.camera import RELEASED_FOCAL
+from feater_mm.geometry.rotations import twist
+from feater_mm.geometry.skeleton import (
+    MIRROR,
+    NUM_BETAS,
+    NUM_POINTS,
+    NUM_ROTATIONS,
+    TWIST_MIRROR,
+    mirror_points,
+    mirror_rotations,
+    mirror_twists,
+    point_of_keypoint,
+)
+from feater_mm.targets import point_targets
+
+
+@TRANSFORMS.register_module()
+class KeypointsToPoints(BaseTransform):
+    """Place a 2D dataset's keypoints among ``POINT_NAMES``, by name. Others are dropped."""
+
+    def transform(self, results: dict) -> dict:
+        keypoints = np.zeros((1, NUM_POINTS, 2), np.float32)
+        visible = np.zeros((1, NUM_POINTS), np.float32)
+        # The public property would copy the whole metainfo for every sample.
+        for index, name in results["dataset"]._metainfo["keypoint_id2name"].items():
+            if (point := point_of_keypoint(name)) is not None:
+                keypoints[:, point] = results["keypoints"][:, index]
+                visible[:, point] = results["keypoints_visible"][:, index]
+        return {
+            **results,
+            "keypoints": keypoints,
+            "keypoints_visible": visible,
+            "flip_indices": MIRROR,
+        }
+
+
+@TRANSFORMS.register_module()
+class SmoothAffine(TopdownAffine):
+    """``TopdownAffine`` that averages when it shrinks, so that a large photo does not alias."""
+
+    def transform(self, results: dict) -> dict:
+        image, size = results["img"], np.array(self.input_size)
+        results = super().transform(results)
+        factor = min(round(results["input_scale"][0] / size[0]), 8)
+        if factor > 1:
+            # Each output pixel becomes the mean of factor x factor samples, centred on it.
+            warp = factor * _crop_warp(results)[:2]
+            warp[:, 2] += (factor - 1) / 2
+            fine = cv2.warpAffine(image, warp, (factor * size).tolist())
+            results["img"] = cv2.resize(fine, size.tolist(), interpolation=cv2.INTER_AREA)
+        return results
+
+
+def _rotation_degrees(results: dict) -> float:
+    return float(results["bbox_rotation"][0]) if "bbox_rotation" in results else 0.0
+
+
+def _crop_warp(results: dict) -> np.ndarray:
+    """The (3, 3) map from the image, already flipped, to the crop."""
+    centre, scale, size = (results[f"input_{key}"] for key in ("center", "scale", "size"))
+    return np.vstack([get_warp_matrix(centre, scale, _rotation_degrees(results), size), [0, 0, 1]])
+
+
+@TRANSFORMS.register_module()
+class GenerateMeshTargets(BaseTransform):
+    """Make ``MeshTargets``, after the crop and before ``PackPoseInputs``.
+
+    MMPose's flip and crop move only the 2D labels. This carries the 3D ones after them: first the
+    mirror, then the turn about the camera's axis. A sample with ``intrinsics`` also gets
+    ``intrinsics_crop`` and ``pelvis_cam``, which project the 3D targets exactly onto the crop.
+
+    Args:
+        focal: The crop camera's focal length, as in the model's lifting head.
+        drop_outside: Give no ``uvd`` weight to 3D points outside the heatmap volume.
+    """
+
+    def __init__(self, focal: float = RELEASED_FOCAL, drop_outside: bool = False) -> None:
+        self.focal, self.drop_outside = focal, drop_outside
+
+    def transform(self, results: dict) -> dict:
+        def label(key: str, *shape: int) -> Tensor:
+            stored = results.get(key)
+            return torch.zeros(1, *shape) if stored is None else torch.tensor(stored).float()
+
+        points = label("points_cam", NUM_POINTS, 3)
+        points_weights = label("points_cam_visible", NUM_POINTS)
+        rotations = label("rotations", NUM_ROTATIONS, 3, 3)
+        twists = label("twists", NUM_ROTATIONS - 1, 2)
+        twist_weights = label("twists_visible", NUM_ROTATIONS - 1)
+        intrinsics = label("intrinsics", 3, 3)
+        height, width = results["img_shape"]
+        if results.get("flip"):
+            if results["flip_direction"] != "horizontal":
+                raise ValueError("3D labels follow horizontal flips only")
+            points, points_weights = mirror_points(points), points_weights[:, MIRROR]
+            twists, twist_weights = mirror_twists(twists), twist_weights[:, TWIST_MIRROR]
+            rotations = mirror_rotations(rotations)
+            intrinsics[:, 0, 2] = width - 1 - intrinsics[:, 0, 2]
+        angle = -np.radians(_rotation_degrees(results))
+        roll = twist(
+            torch.tensor([0, 0, 1.0]), torch.tensor([np.cos(angle), np.sin(angle)]).float()
+        )
+        points, rotations[:, 0] = points @ roll.T, roll @ rotations[:, 0]
+
+        pixels, labelled = label("keypoints"), (label("keypoints_visible") > 0).float()
+        uv = label("transformed_keypoints") / torch.tensor(results["input_size"]) - 0.5
+        targets = point_targets(uv, labelled, points, points_weights, self.focal, self.drop_outside)
+        targets["in_view"] *= ((pixels >= -1) & (pixels <= torch.tensor([width, height]))).all(-1)
+        targets |= {
+            "rotations": rotations,
+            "betas": label("betas", NUM_BETAS),
+            "body_weights": torch.tensor([float("rotations" in results)]),
+            "twists": twists,
+            "twist_weights": twist_weights,
+        }
+        if "intrinsics" in results:
+            targets["intrinsics_crop"] = (
+                torch.tensor(_crop_warp(results)).float() @ intrinsics @ roll.T
+            )
+            targets["pelvis_cam"] = points[:, 0]
+        labels = {f"target_{key}": value.numpy() for key, value in targets.items()}
+        return {
+            **results,
+            **labels,
+            "label_mapping_table": {f"target_{key}": key for key in targets},
+        }
