@@ -1,0 +1,99 @@
+"""Find people with any MMDetection model."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmengine import DefaultScope
+from mmengine.dataset import Compose, pseudo_collate
+from mmengine.infer import BaseInferencer
+from torchvision.ops import nms
+
+from feater_mm import zoo
+from feater_mm.errors import InputError
+from feater_mm.inference.loading import load_weights, read_config
+from feater_mm.weights.sources import DETR
+
+DEFAULT_CONFIG = zoo.ROOT / "configs" / "detectors" / "detr_r50_facebook.py"
+DEFAULT_WEIGHTS = f"{DETR}facebook/detr-resnet-50"
+# DETR's scores crowd towards 1, and those of detectors that use a sigmoid do not.
+_DETR_THRESHOLD, _USUAL_THRESHOLD = 0.9, 0.4
+_SAME_PERSON_IOU = 0.7
+
+
+class Detector:
+    """A person detector.
+
+    Args:
+        name: ``"detr"``, a name from MMDetection's zoo such as ``"rtmdet-s"``, or a config file.
+        weights: Replaces the weights that a name implies. A config file needs it.
+        threshold: The least score of a person.
+    """
+
+    def __init__(
+        self,
+        name: str | Path,
+        weights: str | Path | None,
+        device: torch.device,
+        threshold: float | None = None,
+    ) -> None:
+        from mmdet.registry import MODELS
+        from mmdet.utils import get_test_pipeline_cfg
+
+        config_path, weights = _resolve(str(name), weights)
+        config = read_config(config_path)
+        self.scope = config.get("default_scope", "mmdet")
+        with DefaultScope.overwrite_default_scope(self.scope):
+            model = MODELS.build(config.model)
+            steps = [
+                step for step in get_test_pipeline_cfg(config) if "Annotations" not in step["type"]
+            ]
+            self.pipeline = Compose([{"type": "mmdet.LoadImageFromNDArray"}, *steps[1:]])
+        model, meta = load_weights(model, weights, f"Expected a checkpoint of {config_path.name}.")
+        self.model = model.to(device, memory_format=torch.channels_last)
+
+        named = {
+            key.lower(): value for key, value in {**meta, **meta.get("dataset_meta", {})}.items()
+        }
+        classes = [str(name).lower() for name in named.get("classes", ["person"])]
+        if "person" not in classes and len(classes) > 1:
+            raise InputError(f"{weights}: none of the detector's classes is 'person'.")
+        self.person = classes.index("person") if "person" in classes else 0
+        usual = _DETR_THRESHOLD if config.model.type == "DETR" else _USUAL_THRESHOLD
+        self.threshold = usual if threshold is None else threshold
+
+    @torch.inference_mode()
+    def __call__(self, image_bgr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The boxes (N, 4) and scores (N,) of the people, surest first."""
+        batch = pseudo_collate([self.pipeline({"img": image_bgr, "img_id": 0})])
+        found = self.model.test_step(batch)[0].pred_instances
+        solid = (found.bboxes[:, 2:] > found.bboxes[:, :2]).all(1)
+        found = found[
+            solid & (found.labels == self.person) & (found.scores >= self.threshold)
+        ].cpu()
+        kept = nms(found.bboxes, found.scores, _SAME_PERSON_IOU)
+        return found.bboxes[kept].numpy(), found.scores[kept].numpy()
+
+
+def _resolve(name: str, weights: str | Path | None) -> tuple[Path, str | Path]:
+    """The config and the checkpoint of a detector."""
+    import mmdet
+
+    if name == "detr":
+        own_file = weights is not None and str(weights).endswith(".safetensors")
+        return DEFAULT_CONFIG, f"{DETR}{weights}" if own_file else weights or DEFAULT_WEIGHTS
+    if Path(name).is_file():
+        if weights is None:
+            raise InputError(f"{name}: give this detector's checkpoint too, as --detector-weights.")
+        return Path(name), weights
+    root = Path(BaseInferencer._get_repo_or_mim_dir(mmdet.__name__))
+    for entry in BaseInferencer._get_models_from_metafile(str(root)):
+        known = [entry["Name"], *np.atleast_1d(entry.get("Alias", []))]
+        if name.lower() in [str(alias).lower() for alias in known] and (
+            weights or "Weights" in entry
+        ):
+            return root / entry["Config"], weights or str(np.atleast_1d(entry["Weights"])[0])
+    raise InputError(
+        f"{name}: expected 'detr', 'none', a config file, or a name from MMDetection's model zoo "
+        "such as rtmdet-s."
+    )

@@ -1,0 +1,79 @@
+"""Pictures as people save them, to upright RGB arrays (H, W, 3) of uint8."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from feater_mm.errors import InputError
+
+MAX_PIXELS = 160_000_000
+MAX_SIDE = 32_000  # OpenCV warps nothing longer.
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
+SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".webp",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".gif",
+    ".ppm",
+    ".avif",
+)
+
+ImageLike = str | Path | np.ndarray | Image.Image
+
+
+def read_image(source: ImageLike) -> np.ndarray:
+    """Read a file, a PIL image, or a uint8 array that is grey, RGB or RGBA."""
+    if isinstance(source, np.ndarray):
+        if source.dtype != np.uint8 or source.shape[2:] not in ((), (3,), (4,)) or source.ndim < 2:
+            raise InputError(
+                f"Expected uint8 RGB of (H, W, 3), but got {source.dtype} of {source.shape}."
+            )
+        source = Image.fromarray(source)
+    if isinstance(source, Image.Image):
+        return _to_rgb(source, "The image")
+    Image.init()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # The limit is ours.
+            formats = [name for name in FORMATS if name in Image.OPEN]
+            with Image.open(Path(source).expanduser(), formats=formats) as image:
+                return _to_rgb(image, source)
+    except Image.UnidentifiedImageError as error:
+        raise InputError(f"{source}: not an image. Expected {', '.join(FORMATS)}.") from error
+    except Image.DecompressionBombError as error:
+        raise _too_large(source) from error
+    except (OSError, ValueError, SyntaxError) as error:  # Pillow's decoders raise all three.
+        raise InputError(
+            f"{source}: cannot be read ({getattr(error, 'strerror', 0) or error})."
+        ) from error
+
+
+def _too_large(name: object) -> InputError:
+    return InputError(
+        f"{name}: past the limit of {MAX_PIXELS // 10**6} megapixels or {MAX_SIDE} pixels a side."
+    )
+
+
+def _to_rgb(image: Image.Image, name: object) -> np.ndarray:
+    if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
+        raise _too_large(name)
+    if not min(image.size):
+        raise InputError(f"{name}: has no pixels.")
+    if image.mode == "F":
+        raise InputError(
+            f"{name}: floating-point pixels have no set range. Save it with 8 or 16 bits."
+        )
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey rather than scale it.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if "A" in image.mode.removeprefix("LAB") or "transparency" in image.info:
+        # What hides under transparent pixels is not part of the picture.
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.array(image.convert("RGB"))

@@ -1,0 +1,66 @@
+"""Build a model from a config, with weights that fit it exactly."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine import Config, MMLogger
+from mmengine.model import revert_sync_batchnorm
+from mmengine.runner import CheckpointLoader
+from torch import nn
+
+import feater_mm.plugin  # noqa: F401
+from feater_mm.errors import InputError
+from feater_mm.weights.files import state_dict_of
+from feater_mm.weights.fit import check_fit
+
+
+def read_config(path: Path) -> Config:
+    """A model's config. It is Python, and is run."""
+    try:
+        config = Config.fromfile(path)
+        config.model.type, config.test_dataloader  # noqa: B018
+    except Exception as error:  # It can fail in any way that Python can.
+        raise InputError(f"{path}: not a usable model config ({error}).") from error
+    return config
+
+
+def choose_device(device: str | None) -> torch.device:
+    """The named device, or else a GPU if there is one."""
+    try:
+        return torch.zeros(
+            1, device=device or ("cuda" if torch.cuda.is_available() else "cpu")
+        ).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"Device {device} is not usable: {str(error).splitlines()[0]}") from error
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    logger = MMLogger.get_current_instance()
+    levels = [handler.level for handler in logger.handlers]
+    for handler in logger.handlers:
+        handler.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        for handler, level in zip(logger.handlers, levels, strict=True):
+            handler.setLevel(level)
+
+
+def load_weights(model: nn.Module, weights: str | Path, advice: str) -> tuple[Any, dict[str, Any]]:
+    """The model in evaluation mode with a checkpoint's weights, and the checkpoint's ``meta``."""
+    with _quiet():
+        checkpoint = CheckpointLoader.load_checkpoint(str(weights), "cpu")
+    state = state_dict_of(checkpoint)
+    try:
+        check_fit(model, state, advice=advice)
+        model.load_state_dict(state, strict=False)
+    except InputError as error:
+        raise InputError(f"{weights}: {error}") from error
+    model = revert_sync_batchnorm(model)
+    model.eval()
+    return model, checkpoint.get("meta", {})

@@ -1,0 +1,26 @@
+"""The result for one person."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Person:
+    """One person in one picture. A 2D model leaves the fields from ``joints_cam`` on as ``None``.
+
+    ``vertices_cam`` is the body posed by ``rotations`` and ``betas``, as smplx does it, plus
+    ``translation``.
+    """
+
+    box: np.ndarray  # (4,) corners, in pixels
+    score: float  # the detector's confidence
+    track_id: int  # in an image, the position in the list
+    keypoints: np.ndarray  # (K, 2) pixels
+    keypoint_scores: np.ndarray  # (K,)
+    joints_cam: np.ndarray | None = None  # (29, 3) metres; x right, y down, z forward
+    vertices_cam: np.ndarray | None = None  # (V, 3)
+    intrinsics: np.ndarray | None = None  # (3, 3) the same for everyone in the picture
+    rotations: np.ndarray | None = None  # (24, 3, 3) local; the first is in camera axes
+    betas: np.ndarray | None = None  # (10,)
+    translation: np.ndarray | None = None  # (3,)
