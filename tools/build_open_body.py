@@ -85,6 +85,7 @@ INNER_POINTS = {
 }
 # As in SMPL, the pelvis lies ahead of the spine: the naive solver reads its heading from that.
 PELVIS_AHEAD = 0.045
+CHEST_RADIUS, SMOOTHING_STEPS = 0.12, 45
 
 
 class Zeros:
@@ -171,6 +172,32 @@ def joint_shares(model: Any) -> Tensor:
     return shares
 
 
+def as_mannequin(vertices: Tensor, faces: np.ndarray, chest_spine: Tensor) -> Tensor:
+    """Smooth the front of the chest: the mesh is drawn over anyone's photo, children's too."""
+    template = vertices.mean(0)
+    chest = chest_spine + torch.tensor([0.08, -0.03, 0.15])
+    distance = (torch.cat([template[:, :1].abs(), template[:, 1:]], 1) - chest).norm(dim=-1)
+    ids = (distance < CHEST_RADIUS).nonzero()[:, 0]
+    pull = 0.8 * (1 - (distance[ids, None] / CHEST_RADIUS) ** 2)
+    neighbours = torch.zeros(len(template), len(template), dtype=torch.bool)
+    neighbours[faces, faces[:, [1, 2, 0]]] = neighbours[faces[:, [1, 2, 0]], faces] = True
+    mean = (neighbours[ids] / neighbours[ids].sum(1, keepdim=True).double()).to_sparse()
+    columns = vertices.transpose(0, 1).flatten(1)
+    for _ in range(SMOOTHING_STEPS):
+        columns[ids] += pull * (mean @ columns - columns[ids])
+    vertices = columns.unflatten(1, (-1, 3)).transpose(0, 1).contiguous()
+
+    # That leaves bumps where the mesh is dense, so a smooth surface is then fitted by area.
+    patch = vertices.mean(0)[ids]
+    x, y = patch[:, 0].abs() - chest[0], patch[:, 1] - chest[1]
+    terms = torch.stack([x**i * y**j for i in range(5) for j in range(5 - i)], 1)
+    area = 1 / (torch.cdist(patch, patch) < 0.015).sum(1, keepdim=True).double()
+    fit = terms @ torch.linalg.pinv(terms * area.sqrt()) * area.sqrt().T
+    share = (3 - 4 * distance[ids] / CHEST_RADIUS).clamp(0, 1)
+    vertices[:, ids, 2] = torch.lerp(vertices[:, ids, 2], vertices[:, ids, 2] @ fit.T, share)
+    return vertices
+
+
 def fit_regressor(vertices: Tensor, targets: Tensor, skin: Tensor) -> Tensor:
     """Weights (V,) on nearby vertices that follow ``targets`` (N, 3) in any shape and pose."""
     offsets = vertices - targets[:, None]
@@ -221,9 +248,12 @@ def build() -> dict[str, Any]:
     skin = skin + skin[twin][:, MIRROR[:NUM_ROTATIONS]]
     skin /= skin.sum(1, keepdim=True)
 
+    builds, spread, _ = torch.linalg.svd(
+        (vertices - vertices.mean(0)).flatten(1), full_matrices=False
+    )
+    vertices = as_mannequin(vertices, np.asarray(model.faces), head["spine01"].mean(0))
     template = vertices.mean(0)
-    _, spread, components = torch.linalg.svd((vertices - template).flatten(1), full_matrices=False)
-    shapedirs = components[:NUM_BETAS] * spread[:NUM_BETAS, None] / (SAMPLES - 1) ** 0.5
+    shapedirs = builds[:, :NUM_BETAS].T @ (vertices - template).flatten(1) / (SAMPLES - 1) ** 0.5
     print(f"Ten components keep {spread[:NUM_BETAS].square().sum() / spread.square().sum():.1%}")
 
     regressor = torch.zeros(len(POINT_NAMES), len(template), dtype=torch.float64)
