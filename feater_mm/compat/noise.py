@@ -4,8 +4,10 @@ import warnings
 
 
 def install() -> None:
-    """Silence each by its text and by the package that raises it."""
+    """Silence each by its text."""
     warnings.filterwarnings("ignore", "pkg_resources is deprecated", UserWarning)
+    warnings.filterwarnings("ignore", "`torch.cuda.amp.autocast", FutureWarning, module="mmdet")
+    warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release", UserWarning)
     # MMPose looks for its own keypoint definitions in the working directory first.
     warnings.filterwarnings(
         "ignore", 'The metainfo config file "configs/_base_/datasets/', module="mmpose"

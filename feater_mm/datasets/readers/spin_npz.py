@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 
 from feater_mm.datasets.readers import joint_sets
-from feater_mm.datasets.table import Table, as_points, box_of_crop, from_confidence, genders, text
+from feater_mm.datasets.table import (
+    Table,
+    as_points,
+    box_of_crop,
+    from_confidence,
+    genders,
+    labelled,
+    text,
+)
 from feater_mm.geometry.skeleton import NUM_BETAS
 
 _SCALE_UNIT = 200  # pixels
@@ -31,6 +39,8 @@ def read(fields: dict[str, Any]) -> Table:
     points, h36m = joint_sets.J24, joint_sets.H36M_FROM_J24
     reference = joints.get("S", joints.get("part"))
     if reference is not None and reference.shape[1] == 17:
+        if "S" in joints:  # Here a 0 means "outside the picture", and the position still holds.
+            reference = joints["S"] = labelled(fields["S"][..., :3], fields["S"].any(-1))
         points, h36m = _order_of_17(reference)
     elif "S" in joints:  # Depths are measured from the pelvis, so there has to be one.
         between_hips = joints["S"][:, _J24_HIPS].mean(1)

@@ -1,0 +1,76 @@
+"""The HRNet models, at full size and from random weights, can learn eight samples by heart."""
+
+import numpy as np
+import pytest
+from mmengine import Config
+from mmengine.evaluator import BaseMetric
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from tests.workspace import config_of, offline
+
+pytestmark = pytest.mark.slow
+
+
+class WorstKeypoint(BaseMetric):
+    """The largest error, in pixels of the network's crop."""
+
+    default_prefix = "worst"
+
+    def process(self, data_batch, data_samples):
+        for sample in data_samples:
+            true, found = sample["gt_instances"], sample["pred_instances"]
+            points = found["points_img"][:, :29] if "points_img" in found else found["keypoints"]
+            errors = np.linalg.norm(points - true["keypoints"][:, : points.shape[1]], axis=-1)
+            labelled = true["keypoints_visible"][:, : points.shape[1]] > 0
+            self.results.append(
+                errors[labelled].max() * sample["input_size"][0] / sample["input_scale"][0]
+            )
+
+    def compute_metrics(self, results):
+        return {"pixels": max(results)}
+
+
+class StopWithin(Hook):
+    def __init__(self, limits):
+        self.limits, self.reached = limits, False
+
+    def after_val_epoch(self, runner, metrics=None):
+        self.reached = all(metrics[name] <= limit for name, limit in self.limits.items())
+        runner.train_loop.stop_training = self.reached
+
+
+@pytest.mark.parametrize(("name", "steps"), [("feater-coco", 300), ("feater-mesh", 400)])
+def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch):
+    monkeypatch.chdir(workspace)
+    config = Config.fromfile(config_of(name))
+    config.merge_from_dict(
+        offline(name) | {"work_dir": str(tmp_path), "train_dataloader.batch_size": 8}
+    )
+    config.model.test_cfg.flip_test = False
+    training = config.train_dataloader.dataset
+    source = {**training.datasets[0], "indices": 8, "pipeline": []}
+    *crop, pack = config.val_dataloader.dataset.pipeline
+    training.update(datasets=[source], ratios=[1], pipeline=[*crop, training.pipeline[-2], pack])
+    config.val_dataloader.dataset = {**source, "pipeline": [*crop, pack]}
+
+    limits = {"worst/pixels": 4} | ({"hybrik/h36m/MPJPE": 25} if name == "feater-mesh" else {})
+    config.val_evaluator = [config.val_evaluator] if name == "feater-mesh" else []
+    config.train_cfg = dict(type="ResumableIterLoop", max_iters=steps, val_interval=25)
+    config.optim_wrapper = dict(
+        type="Bfloat16OptimWrapper", optimizer=dict(type="Adam", lr=1e-3, betas=(0.9, 0.99))
+    )
+    config.param_scheduler = [
+        dict(type="LinearLR", start_factor=0.1, end=10, by_epoch=False),
+        dict(type="CosineAnnealingLR", end=steps, by_epoch=False),
+    ]
+    config.default_hooks.update(
+        checkpoint=None, logger=dict(type="LoggerHook", interval=25, log_metric_by_epoch=False)
+    )
+    config.log_processor.by_epoch = False
+
+    runner, stop = Runner.from_cfg(config), StopWithin(limits)
+    runner.val_loop.evaluator.metrics.append(WorstKeypoint())
+    runner.register_hook(stop)
+    runner.train()
+    assert stop.reached

@@ -1,0 +1,122 @@
+"""A working directory in the layout that the configs expect, and ways to run things in it."""
+
+import contextlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+
+from feater_mm import zoo
+from tests import formats, mocap
+from tests.paths import PHOTOS, ROOT
+from tests.people import save_picture
+
+DATASETS = [
+    (
+        formats.hybrik_h36m,
+        "h36m/annotations/Sample_trainmin_train_Human36M_smpl_leaf_twist_protocol_2.json",
+        "h36m/images",
+    ),
+    (
+        formats.hybrik_h36m_without_leaves,
+        "h36m/annotations/Sample_20_test_Human36M_smpl_protocol_2.json",
+        "h36m/images",
+    ),
+    (formats.hybrik_pw3d, "pw3d/json/3DPW_train_new.json", "pw3d/imageFiles"),
+    (formats.hybrik_pw3d, "pw3d/json/3DPW_test_new.json", "pw3d/imageFiles"),
+    (
+        formats.hybrik_hp3d_train,
+        "3dhp/annotation_mpi_inf_3dhp_train_v2.json",
+        "3dhp/mpi_inf_3dhp_train_set",
+    ),
+    (
+        formats.hybrik_hp3d_test,
+        "3dhp/annotation_mpi_inf_3dhp_test.json",
+        "3dhp/mpi_inf_3dhp_test_set",
+    ),
+    (formats.coco, "coco/annotations/person_keypoints_train2017.json", "coco/train2017"),
+    (formats.coco, "coco/annotations/person_keypoints_val2017.json", "coco/val2017"),
+    (formats.lsp, "lsp/train.json", "lsp/images"),
+    (formats.lsp, "lsp/val.json", "lsp/images"),
+]
+
+
+def fill(folder, smpl, crowd):
+    data = folder / "data"
+    shutil.copytree(smpl, data / "smpl")
+    for write, annotations, images in DATASETS:
+        for person, name in zip(crowd, write(crowd, data / annotations), strict=True):
+            save_picture(person, data / images / name)
+    detections = data / "coco/person_detection_results/COCO_val2017_detections_AP_H_56_person.json"
+    detections.parent.mkdir()
+    boxes = [
+        dict(image_id=i, category_id=1, score=0.9, bbox=formats.xywh(p))
+        for i, p in enumerate(crowd)
+    ]
+    detections.write_text(json.dumps(boxes))
+
+    mocap.write_subject(data / "cmu_mocap", "01", mocap.WALK)
+    (data / "backgrounds").mkdir()
+    shutil.copy(PHOTOS / "coffee.png", data / "backgrounds")
+    tool("make_synthetic.py", "data/synthetic/train", "--count", 8, "--workers", 2, cwd=folder)
+    tool("train_pose_prior.py", config_of("feater-open"), "--steps", 3, cwd=folder)
+
+
+def config_of(name):
+    return zoo.find_model(name).config
+
+
+def offline(name):
+    """Options that make a model train and test at once, with no download."""
+    options = {f"{split}_dataloader.num_workers": 0 for split in ("train", "val", "test")}
+    options["train_dataloader.batch_size"] = 2
+    if name == "feater-open":
+        return options | {
+            "model.backbone.pretrained": None,
+            "train_dataloader.dataset.datasets.1.indices": 4,
+        }
+    return options | {"model.init_cfg": None, "model.backbone.init_cfg": None}
+
+
+def as_arguments(options):
+    return ["--cfg-options", *(f"{key}={value}".replace(" ", "") for key, value in options.items())]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return str(probe.getsockname()[1])
+
+
+def start(*command, cwd, **environment):
+    log = tempfile.TemporaryFile("w+")  # noqa: SIM115  (A pipe would fill while another is read.)
+    process = subprocess.Popen(
+        [str(part) for part in command],
+        cwd=cwd,
+        env={**os.environ, "PYTHON": sys.executable, "PORT": free_port(), **environment},
+        stdout=log,
+        stderr=subprocess.STDOUT,
+    )
+    return process, log
+
+
+def finish(started, succeeds=True):
+    process, log = started
+    with log:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(timeout=300)
+        process.terminate()
+        log.seek(0)
+        output = log.read()
+    assert process.returncode is not None and (process.returncode == 0) == succeeds, output[-5000:]
+    return output
+
+
+def tool(name, *arguments, cwd, succeeds=True, **environment):
+    interpreter = "bash" if name.endswith(".sh") else sys.executable
+    return finish(
+        start(interpreter, ROOT / "tools" / name, *arguments, cwd=cwd, **environment), succeeds
+    )
