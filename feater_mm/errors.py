@@ -14,4 +14,6 @@ def exit_on_input_error() -> Iterator[None]:
     try:
         yield
     except (InputError, OSError) as error:
-        raise SystemExit(f"error: {error}") from None
+        # A loader's worker sends its error inside the text of a traceback.
+        message = str(error).rpartition("InputError: ")[2].strip()
+        raise SystemExit(f"error: {message}") from None

@@ -21,7 +21,13 @@ def run(script: str, arguments: list[str]) -> None:
         if not path.is_file():
             raise InputError(f"{path}: expected one of MMPose's scripts, such as tools/train.py.")
         sys.argv = [str(path), *arguments]
-        runpy.run_path(str(path), run_name="__main__")
+        try:
+            runpy.run_path(str(path), run_name="__main__")
+        except AssertionError as error:
+            # MMPose reports these two mistakes of the user's by asserting. Others are bugs.
+            if "does not exist" in str(error) or "`--amp`" in str(error):
+                raise InputError(str(error)) from error
+            raise
 
 
 if __name__ == "__main__":

@@ -164,7 +164,9 @@ def test_a_detector_from_mmdetections_zoo_runs_without_compiled_operators(tmp_pa
     for level in range(3):  # Make it see a large person everywhere.
         state[f"bbox_head.rtm_cls.{level}.bias"] = torch.tensor([5.0] + [-20] * 79)
         state[f"bbox_head.rtm_reg.{level}.bias"] += 12
-    write_weights(tmp_path / "rtmdet.pth", state)
+    write_weights(
+        tmp_path / "rtmdet.pth", state | {"ema_backbone_stem_0_conv_weight": torch.ones(1)}
+    )
     boxes, scores = Detector("rtmdet-t", tmp_path / "rtmdet.pth", torch.device("cpu"))(
         read_image(ASTRONAUT)
     )
@@ -234,7 +236,7 @@ def test_results_never_replace_an_input_or_each_other(tmp_path):
         "x-2.json",
     ]
     with pytest.raises(InputError, match="holds the input"):
-        plan([tmp_path / "a"], tmp_path / "b" / ".." / "a", ["overlay"])
+        plan([tmp_path / "a"], tmp_path / "b" / ".." / "a", ["json"])
 
 
 def test_pictures_as_people_save_them_read_alike(tmp_path):

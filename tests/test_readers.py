@@ -13,7 +13,7 @@ from feater_mm.body import Body
 from feater_mm.datasets import MeshDataset
 from feater_mm.datasets.completion import derive_pixels
 from feater_mm.datasets.readers import read_table
-from feater_mm.errors import InputError
+from feater_mm.errors import InputError, exit_on_input_error
 from feater_mm.evaluation import MeshMetric
 from feater_mm.geometry.skeleton import POINT
 from tests import formats, people
@@ -123,7 +123,14 @@ def test_gendered_sequences_use_their_own_model(smpl, tmp_path):
     assert_allclose(dataset[2]["points_cam"][0, :29], men[2].joints, atol=1e-5)
     meshes = [man.vertices for man in men]
     assert score(dataset, meshes, smpl, "spin")["MPVE"] < 0.005
-    assert score(dataset, meshes, smpl, "hybrik")["MPVE"] > 20  # Its truth is the neutral model.
+    hybrik = score(dataset, meshes, smpl, "hybrik")
+    assert hybrik["MPJPE"] < 0.005 and hybrik["MPVE"] > 20  # Its true mesh is the neutral model.
+
+
+@pytest.mark.parametrize(("indices", "kept"), [(2, [0, 1]), (-2, [7, 8]), ([5, 1], [5, 1])])
+def test_indices_select_as_in_mmengine(crowd, smpl, tmp_path, indices, kept):
+    dataset = dataset_of(written(formats.spin, crowd, tmp_path), smpl, indices=indices)
+    assert [sample["id"] for sample in dataset] == kept
 
 
 @given(st.integers(0, 2**31))
@@ -252,6 +259,16 @@ def test_a_wrong_format_or_a_missing_image_is_named(crowd, smpl, tmp_path):
     (tmp_path / "park_00/image_00007.jpg").unlink()
     with pytest.raises(InputError, match=r"annotations\.json: the image of sample 7 .*image_00007"):
         dataset_of(path, smpl)
+
+
+def test_an_image_that_a_worker_misses_is_one_message(crowd, smpl, tmp_path):
+    dataset = dataset_of(written(formats.hybrik_hp3d_test, crowd, tmp_path), smpl)
+    (tmp_path / "TS1/imageSequence/img_000000.jpg").unlink()
+    with (
+        pytest.raises(SystemExit, match=r"^error: \S+json: the image of sample 0 .*$"),
+        exit_on_input_error(),
+    ):
+        next(iter(torch.utils.data.DataLoader(dataset, num_workers=1)))
 
 
 def test_an_annotation_file_cannot_run_code(smpl, tmp_path):

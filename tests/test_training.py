@@ -12,6 +12,7 @@ from PIL import Image
 from torch.testing import assert_close
 
 from feater_mm import zoo
+from feater_mm.engine import FiniteCheckpointHook
 from feater_mm.errors import InputError
 from feater_mm.weights.files import read_checkpoint
 from tests.paths import PHOTOS, ROOT
@@ -266,3 +267,28 @@ def test_slurm_launchers_hand_srun_their_arguments_whole(tmp_path, script, tail)
         "--launcher",
         "slurm",
     ]
+
+
+def test_a_loss_that_stays_infinite_ends_the_run_though_a_scaler_skips_its_steps(tmp_path):
+    runner, hook = runner_of("feater-coco-no-transformer", tmp_path), FiniteCheckpointHook()
+    for loss in [torch.inf] * 9 + [1.0] + [torch.nan] * 9:
+        hook.after_train_iter(runner, 0, outputs={"loss": torch.tensor(loss)})
+    with pytest.raises(InputError, match="the loss is not finite"):
+        hook.after_train_iter(runner, 0, outputs={"loss": torch.tensor(torch.nan)})
+
+
+def test_fine_tuning_needs_none_of_the_weights_that_it_replaces(tmp_path):
+    gone = {"model.head.lifting.prior.init_cfg.checkpoint": "gone.pth"}
+    with pytest.raises(InputError, match=r"gone\.pth.*train_pose_prior"):
+        runner_of("feater-open", tmp_path, **gone).train()
+    gone |= {"model.backbone.pretrained": "gone.safetensors", "load_from": "feater://feater-open"}
+    tuned = runner_of("feater-open", tmp_path, **gone).train().state_dict()
+    packaged = read_checkpoint(zoo.find_model("feater-open").weights)["state_dict"]
+    assert_close(tuned["neck.pos_embed"], packaged["neck.pos_embed"].float(), atol=1e-3, rtol=0)
+
+
+def test_a_missing_annotation_file_is_one_message(tmp_path):
+    output = tool(
+        "test.py", config_of("feater-open"), "feater://feater-open", cwd=tmp_path, succeeds=False
+    )
+    assert "Traceback" not in output and "val.json" in output.splitlines()[-1]

@@ -37,7 +37,7 @@ def main() -> None:
     poses = PoseSampler(load_poses(args.mocap, mesh.body.point_template))
     sightings = Sightings(mesh.body, poses, min(args.steps * BATCH, 600_000), prior.focal)
 
-    optimizer = torch.optim.AdamW(prior.parameters(), 1.2e-3, (0.9, 0.98), fused=True)
+    optimizer = torch.optim.AdamW(prior.parameters(), 1.2e-3, (0.9, 0.98))
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / WARM_UP, 1 - step / args.steps)
     )

@@ -1,4 +1,4 @@
-# feater-open: FeatER sized for two CPU cores, on the open body. The recipe is in docs/training.md.
+# feater-open: FeatER sized for two CPU cores, on the open body. See docs/model-card.md.
 _base_ = ["../_base_/runtime.py"]
 
 input_size = (196, 196)
@@ -121,7 +121,7 @@ steps = 3000
 train_cfg = dict(_delete_=True, type="ResumableIterLoop", max_iters=steps, val_interval=1000)
 optim_wrapper = dict(
     type="Bfloat16OptimWrapper",
-    optimizer=dict(type="AdamW", lr=2e-3, betas=(0.9, 0.98), weight_decay=0.02, fused=True),
+    optimizer=dict(type="AdamW", lr=2e-3, betas=(0.9, 0.98), weight_decay=0.02),
     clip_grad=dict(max_norm=5.0),
     paramwise_cfg=dict(
         custom_keys={

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from feater_mm.body.files import find_body, read_beside, read_body
 from feater_mm.errors import InputError
 from feater_mm.geometry.rotations import twist_of
-from feater_mm.geometry.skeleton import NUM_BETAS, NUM_ROTATIONS, PARENTS, bones
+from feater_mm.geometry.skeleton import H36M_LEG_SWAP, NUM_BETAS, NUM_ROTATIONS, PARENTS, bones
 
 
 class PosedBody(NamedTuple):
@@ -123,9 +123,7 @@ class Body(nn.Module):
             )
         # A copy with the right leg first is in circulation under the same name.
         left_first = stored[2] @ self.template[:, 0].cpu().numpy() > 0
-        return torch.tensor(
-            stored if left_first else stored[[0, 4, 5, 6, 1, 2, 3, *range(7, 17)]]
-        ).float()
+        return torch.tensor(stored if left_first else stored[H36M_LEG_SWAP]).float()
 
 
 class Bodies:

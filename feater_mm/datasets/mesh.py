@@ -35,7 +35,7 @@ class MeshDataset(Dataset):
             only: the metric reads what is stored.
         benchmark: ``"h36m"``, ``"3dpw"`` or ``"3dhp"`` selects that benchmark's rules in
             ``MeshMetric``. Any name labels the dataset's scores.
-        indices: Keep the first so many samples, or these.
+        indices: Keep the first so many samples, the last if negative, or those listed.
     """
 
     METAINFO = POINTS_METAINFO
@@ -59,10 +59,10 @@ class MeshDataset(Dataset):
         self.bodies = Bodies(body)
         self.table = read_table(self.ann_file, self.bodies)
         self.rows = np.arange(len(self.table))
-        if indices is not None:
-            self.rows = (
-                self.rows[:indices] if isinstance(indices, int) else self.rows[list(indices)]
-            )
+        if isinstance(indices, int):
+            self.rows = self.rows[indices:] if indices < 0 else self.rows[:indices]
+        elif indices is not None:
+            self.rows = self.rows[list(indices)]
 
         table = self.table
         complete = all(

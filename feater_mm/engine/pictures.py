@@ -8,6 +8,7 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from mmpose.registry import HOOKS
 
+from feater_mm.engine.guards import estimator_of
 from feater_mm.geometry.placement import place_prediction
 from feater_mm.render.overlay import draw_meshes, draw_skeletons
 
@@ -38,7 +39,7 @@ class PredictionPicturesHook(Hook):
             image, found = mmcv.imread(sample.img_path, channel_order="rgb"), sample.pred_instances
             if "vertices" in found:
                 placement = place_prediction(sample.to_dict())
-                faces = getattr(runner.model, "module", runner.model).head.mesh.body.faces
+                faces = estimator_of(runner).head.mesh.body.faces
                 vertices = placement.apply(found.vertices).numpy()
                 image = draw_meshes(image, list(vertices), faces, placement.intrinsics.numpy())
             else:

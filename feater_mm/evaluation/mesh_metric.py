@@ -99,14 +99,14 @@ class MeshMetric(BaseMetric):
         return joints - root, vertices - root
 
     def _truth(self, truth: dict) -> tuple[np.ndarray, np.ndarray | None]:
-        gender = "neutral" if self.protocol == "hybrik" else truth["gender"]
-        joints = vertices = None
+        joints, vertices = self._stored_joints(truth), None
         if "rotations" in truth and truth["body_kind"] == self.bodies().kind:
-            joints, vertices = self._centred(*_posed(self.bodies(gender), truth))
-        stored = self._stored_joints(truth)
-        # SPIN takes 3DPW's joints from the gendered mesh, whatever else a file stores.
-        if stored is not None and (joints is None or gender == "neutral"):
-            joints = stored
+            gender, hybrik = truth["gender"], self.protocol == "hybrik"
+            # SPIN takes 3DPW's joints from the gendered mesh, whatever else a file stores.
+            if joints is None or (gender != "neutral" and not hybrik):
+                joints, vertices = self._centred(*_posed(self.bodies(gender), truth))
+            if vertices is None or hybrik:
+                _, vertices = self._centred(*_posed(self.bodies(), truth))
         if joints is None:
             raise InputError(f"{truth['source']} has no 3D truth for the protocol {self.protocol}.")
         return joints, vertices

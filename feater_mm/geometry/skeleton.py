@@ -77,6 +77,8 @@ def mirror_indices(names: tuple[str, ...]) -> list[int]:
 
 COCO_POINTS = [POINT[_PHOTO_POINTS.get(name, name)] for name in COCO_NAMES]
 MIRROR = mirror_indices(POINT_NAMES)
+# Exchanges the legs of Human3.6M's 17 joints, which come with either one first.
+H36M_LEG_SWAP = [0, 4, 5, 6, 1, 2, 3, *range(7, 17)]
 TWIST_MIRROR = [joint - 1 for joint in MIRROR[1:NUM_ROTATIONS]]
 
 

@@ -71,6 +71,8 @@ class Inferencer:
         entry = zoo.find_model(model)
         weights = weights or entry.require_weights()
         config = read_config(entry.config)
+        if "head" not in config.model:
+            raise InputError(f"{model}: expected the config of a pose model. Is it a --detector?")
         config.model.setdefault("test_cfg", {})["flip_test"] = flip_test
         if body is not None:
             if "mesh" not in config.model.head:

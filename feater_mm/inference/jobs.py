@@ -26,8 +26,8 @@ def plan(inputs: Sequence[Path], out: Path, kinds: Sequence[str]) -> list[Job]:
         {os.path.realpath(file): file for path in inputs for file in _pictures(path)}.values()
     )
     for source in sources:
-        # Results there could replace an input, and the next run would take them for inputs.
-        if "overlay" in kinds and out.resolve() in (
+        # Results there could replace an input, or the label file beside it.
+        if out.resolve() in (
             source.parent.resolve(),
             source.resolve().parent,
         ):

@@ -15,7 +15,7 @@ from torch import nn
 import feater_mm.plugin  # noqa: F401
 from feater_mm.errors import InputError
 from feater_mm.weights.files import state_dict_of
-from feater_mm.weights.fit import check_fit
+from feater_mm.weights.fit import NOT_WEIGHTS, check_fit
 
 
 def read_config(path: Path) -> Config:
@@ -51,14 +51,23 @@ def _quiet() -> Iterator[None]:
             handler.setLevel(level)
 
 
+def _loads_whole(model: nn.Module, state: dict[str, torch.Tensor]) -> bool:
+    """Judged by loading, since OpenMMLab's modules rename older checkpoints' keys as they do."""
+    try:
+        missing, spare = model.load_state_dict(state, strict=False)
+    except RuntimeError:  # a shape differs
+        return False
+    return not missing and all(key.startswith(NOT_WEIGHTS) for key in spare)
+
+
 def load_weights(model: nn.Module, weights: str | Path, advice: str) -> tuple[Any, dict[str, Any]]:
     """The model in evaluation mode with a checkpoint's weights, and the checkpoint's ``meta``."""
     with _quiet():
         checkpoint = CheckpointLoader.load_checkpoint(str(weights), "cpu")
     state = state_dict_of(checkpoint)
     try:
-        check_fit(model, state, advice=advice)
-        model.load_state_dict(state, strict=False)
+        if not _loads_whole(model, state):
+            check_fit(model, state, advice=advice)
     except InputError as error:
         raise InputError(f"{weights}: {error}") from error
     model = revert_sync_batchnorm(model)

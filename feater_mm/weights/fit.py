@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from feater_mm.errors import InputError
 from feater_mm.weights.files import WHERE_TO_GET_WEIGHTS
 
+NOT_WEIGHTS = ("data_preprocessor.", "ema_")  # what older OpenMMLab checkpoints carry besides
+
 
 def check_fit(
     module: nn.Module,
@@ -21,7 +23,7 @@ def check_fit(
     given = {
         key: tuple(value.shape) if isinstance(value, Tensor) else None
         for key, value in state.items()
-        if key.startswith(prefix) and not key.startswith("data_preprocessor.")
+        if key.startswith(prefix) and not key.startswith(NOT_WEIGHTS)
     }
     faults = {
         "of another shape": [

@@ -41,7 +41,6 @@ HP3D = _points(
 )
 
 # For each joint of the first set, its index in the second.
-H36M_FROM_RIGHT_FIRST = [0, 4, 5, 6, 1, 2, 3, *range(7, 17)]
 H36M_FROM_J24 = [14, 3, 4, 5, 2, 1, 0, 16, 12, 17, 18, 9, 10, 11, 8, 7, 6]
 H36M_FROM_HP3D = [14, 11, 12, 13, 8, 9, 10, 15, 1, 16, 0, 5, 6, 7, 2, 3, 4]
 HP3D_FROM_28 = [7, 5, 14, 15, 16, 9, 10, 11, 23, 24, 25, 18, 19, 20, 4, 3, 6]

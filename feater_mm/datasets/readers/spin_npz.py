@@ -14,7 +14,7 @@ from feater_mm.datasets.table import (
     labelled,
     text,
 )
-from feater_mm.geometry.skeleton import NUM_BETAS
+from feater_mm.geometry.skeleton import H36M_LEG_SWAP, NUM_BETAS
 
 _SCALE_UNIT = 200  # pixels
 _J24_PELVIS, _J24_HIPS = 14, [2, 3]
@@ -75,8 +75,7 @@ def _order_of_17(joints: np.ndarray) -> tuple[tuple[int | None, ...], list[int]]
 
     h36m, hp3d = distance(0, 1, 4), distance(14, 8, 11)
     if h36m < hp3d / 2:
-        order = joint_sets.H36M_FROM_RIGHT_FIRST
-        return tuple(joint_sets.H36M[joint] for joint in order), order
+        return tuple(joint_sets.H36M[joint] for joint in H36M_LEG_SWAP), H36M_LEG_SWAP
     if hp3d < h36m / 2:
         return joint_sets.HP3D, joint_sets.H36M_FROM_HP3D
     raise ValueError("its 17 joints are in neither Human3.6M's order nor MPI-INF-3DHP's")

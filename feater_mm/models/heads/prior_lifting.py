@@ -9,6 +9,7 @@ from mmengine.model import BaseModule
 from mmpose.registry import MODELS
 from torch import Tensor, nn
 
+from feater_mm.errors import InputError
 from feater_mm.geometry.camera import DEPTH_RANGE, uvd_to_cam
 from feater_mm.geometry.skeleton import NUM_BETAS, NUM_POINTS, NUM_ROTATIONS, POINT
 from feater_mm.models.records import LANDMARKS, Landmarks, LiftedPose, full_precision
@@ -47,6 +48,15 @@ class PosePrior(MustFit, BaseModule):
         self.sizes = [4 * NUM_POINTS, NUM_BETAS, 2 * _NUM_TWISTS, 1]
         self.out = nn.Linear(width, sum(self.sizes))
         nn.init.normal_(self.out.weight, std=1e-3)
+
+    def init_weights(self) -> None:
+        try:
+            super().init_weights()
+        except InputError as error:
+            raise InputError(
+                f"{self.init_cfg['checkpoint']}: expected this config's pose prior, which "
+                "`python tools/train_pose_prior.py CONFIG` writes."
+            ) from error
 
     def forward(self, uv: Tensor, depths: Tensor, scores: Tensor) -> LiftedPose:
         """Lift landmarks given by ``uv`` (B, L, 2), d (B, L) and scores (B, L)."""
