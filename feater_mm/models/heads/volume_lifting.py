@@ -9,12 +9,13 @@ from torch.utils.checkpoint import checkpoint
 from feater_mm.geometry.camera import RELEASED_FOCAL, uvd_to_cam
 from feater_mm.geometry.skeleton import NUM_BETAS, NUM_JOINTS, NUM_ROTATIONS
 from feater_mm.models.heads.heatmap import bump, expected_cell, expected_index
+from feater_mm.models.pointwise import Pointwise, pointwise
 from feater_mm.models.records import Landmarks, LiftedPose, full_precision
 
 
 def _marginals(features: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
     """One joint's softmax over its volume, summed to the cells (B, HW) and the depths (B, D)."""
-    logits = F.linear(features, weight, bias).float()
+    logits = pointwise(features, weight, bias).float().flatten(1, 2)
     # Dividing the marginals is cheaper than dividing the volume, and torch's softmax sums this
     # many terms inexactly enough to move vertices by 0.3 mm.
     volume = logits.sub_(logits.detach().amax((1, 2), keepdim=True)).exp_()
@@ -49,7 +50,7 @@ class VolumeLifting(nn.Module):
     ) -> None:
         super().__init__()
         self.focal, self.depth_bins = focal, depth_bins
-        self.widen = nn.Linear(in_channels, hidden_channels)
+        self.widen = Pointwise(in_channels, hidden_channels)
         self.to_volumes = nn.Linear(hidden_channels, NUM_JOINTS * depth_bins)
         self.regressor = nn.Sequential(
             nn.Conv2d(in_channels, in_channels, 2, stride=2),
@@ -70,7 +71,7 @@ class VolumeLifting(nn.Module):
 
     def forward(self, maps: Tensor, landmarks: Landmarks | None = None) -> LiftedPose:
         height, width = maps.shape[2:]
-        features = F.gelu(self.widen(maps.flatten(2).mT))
+        features = F.gelu(self.widen(maps.movedim(1, 3)))
         weights, biases = (p.split(self.depth_bins) for p in self.to_volumes.parameters())
         marginals = [
             checkpoint(_marginals, features, *joint, use_reentrant=False, preserve_rng_state=False)

@@ -1,8 +1,8 @@
 """FeatER (Zheng et al., CVPR 2023): feature maps attend to one another, row by row and column by
 column, without being flattened.
 
-Inside, maps are laid out (B, H, W, n). Then the 1x1 convolutions are matrix products, and the
-attention reads its queries, keys and values where they were written, with no transposed copy.
+Inside, maps are laid out (B, H, W, n). Then the attention reads its queries, keys and values where
+they were written, with no transposed copy.
 """
 
 from typing import Any, Literal
@@ -14,6 +14,7 @@ from mmpose.registry import MODELS
 from torch import Tensor, nn
 
 from feater_mm.models.necks.base import MapNeck, stretch, stretch_maps
+from feater_mm.models.pointwise import Pointwise
 
 
 class MapNorm(nn.Module):
@@ -77,8 +78,8 @@ class FeatERBlock(nn.Module):
         self.height_attention = LineAttention(height, num_heads, scale_by)
         self.proj = nn.Linear(num_maps, num_maps)
         self.norm2 = MapNorm(height, width, eps)
-        self.expand = nn.Linear(num_maps, ffn_ratio * num_maps)
-        self.reduce = nn.Linear(ffn_ratio * num_maps, num_maps)
+        self.expand = Pointwise(num_maps, ffn_ratio * num_maps)
+        self.reduce = Pointwise(ffn_ratio * num_maps, num_maps)
         self.drop_path = DropPath(drop_path)
 
     def forward(self, maps: Tensor) -> Tensor:
