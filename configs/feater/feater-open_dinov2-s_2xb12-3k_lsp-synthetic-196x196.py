@@ -23,6 +23,7 @@ model = dict(
         reconstruction=dict(type="MapReconstruction", blocks=dict(**blocks, num_blocks=1)),
         lifting=dict(
             type="PriorLifting",
+            leg_scores=(0.5, 0.7),
             in_channels=64,
             prior=dict(
                 type="PosePrior",

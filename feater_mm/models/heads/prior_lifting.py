@@ -11,12 +11,13 @@ from torch import Tensor, nn
 
 from feater_mm.errors import InputError
 from feater_mm.geometry.camera import DEPTH_RANGE, uvd_to_cam
-from feater_mm.geometry.skeleton import NUM_BETAS, NUM_POINTS, NUM_ROTATIONS, POINT
+from feater_mm.geometry.skeleton import NUM_BETAS, NUM_POINTS, NUM_ROTATIONS, POINT, POINT_NAMES
 from feater_mm.models.records import LANDMARKS, Landmarks, LiftedPose, full_precision
 from feater_mm.weights.fit import MustFit
 
 _NUM_TWISTS = NUM_ROTATIONS - 1
 _HINT_TO_UNIT = 2 * DEPTH_RANGE  # brings a d of half a metre to 1
+_IS_LEG = [POINT_NAMES[point].endswith(("knee", "ankle", "toe")) for point in LANDMARKS]
 _SAME_PLACE = {POINT[f"{side}_hip"]: POINT[f"{side}_photo_hip"] for side in ("left", "right")}
 # Each point's landmark; those without one get an extra slot, of score 0.
 _LANDMARK_OF = [
@@ -100,14 +101,22 @@ class PriorLifting(BaseModule):
     Args:
         hint_noise: Metres of noise on the depths in training. They are learned from synthetic
             people alone, and are less exact on photos than the prior would come to expect.
+        leg_scores: Outside training, a knee, ankle or toe counts as unseen below the first score,
+            and in full above the second. Nearly every training photo shows legs, so the heatmaps
+            find faint ones in people who are cut off at the waist, and would fold them up.
     """
 
     def __init__(
-        self, in_channels: int, prior: dict, hidden_channels: int = 128, hint_noise: float = 0.05
+        self,
+        in_channels: int,
+        prior: dict,
+        hidden_channels: int = 128,
+        hint_noise: float = 0.05,
+        leg_scores: tuple[float, float] | None = None,
     ) -> None:
         super().__init__()
         self.prior = MODELS.build(prior)
-        self.focal, self.hint_noise = self.prior.focal, hint_noise
+        self.focal, self.hint_noise, self.leg_scores = self.prior.focal, hint_noise, leg_scores
         self.embed = nn.Sequential(nn.Linear(in_channels, hidden_channels), nn.GELU())
         self.to_depth = nn.Parameter(torch.zeros(len(LANDMARKS), hidden_channels))
         self.correct = nn.Sequential(
@@ -120,12 +129,21 @@ class PriorLifting(BaseModule):
         nn.init.normal_(self.correct[-1].weight, std=1e-3)  # type: ignore[arg-type]
         nn.init.zeros_(self.correct[-1].bias)  # type: ignore[arg-type]
 
+    def _believed(self, scores: Tensor) -> Tensor:
+        if self.training or self.leg_scores is None:
+            return scores
+        low, high = self.leg_scores
+        belief = ((scores - low) / (high - low)).clamp(0, 1)
+        return scores * torch.where(torch.tensor(_IS_LEG, device=scores.device), belief, 1)
+
     def forward(self, maps: Tensor, landmarks: Landmarks) -> LiftedPose:
         with full_precision(maps):
             features = self.embed(landmarks.focus.flatten(2) @ maps.float().flatten(2).mT)
             hints = (features * self.to_depth).sum(2) / _HINT_TO_UNIT
             noise = torch.randn_like(hints) * self.hint_noise / DEPTH_RANGE if self.training else 0
-            lifted = self.prior(landmarks.uv, hints.detach() + noise, landmarks.scores)
+            lifted = self.prior(
+                landmarks.uv, hints.detach() + noise, self._believed(landmarks.scores)
+            )
             extra = self.correct(features * landmarks.scores[..., None])
         return lifted._replace(
             betas=lifted.betas + extra[:, :NUM_BETAS],
