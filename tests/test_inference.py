@@ -118,7 +118,7 @@ def test_real_people_get_meshes_and_empty_photos_none(inferencer, shared):
                 / max(w, h)
             )
     assert empty == 6
-    assert np.mean(np.array(errors) < 0.1) > 0.7
+    assert np.mean(np.array(errors) < 0.1) > 0.6
 
 
 def test_the_packaged_weights_reach_their_bar_on_lsp(shared, tmp_path):

@@ -48,9 +48,16 @@ def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch
         offline(name) | {"work_dir": str(tmp_path), "train_dataloader.batch_size": 8}
     )
     config.model.test_cfg.flip_test = False
+    # Augmentation, masking and dropout exist to prevent exactly this, so they are off.
+    config.model.neck.drop_path = 0.0
+    if name == "feater-mesh":
+        head = config.model.head
+        head.reconstruction.mask_ratio = head.reconstruction.blocks.drop_path = 0.0
+        head.lifting.dropout = 0.0
     training = config.train_dataloader.dataset
     source = {**training.datasets[0], "indices": 8, "pipeline": []}
     *crop, pack = config.val_dataloader.dataset.pipeline
+    crop[1].padding = 1.4  # Human3.6M's crop ends at the fingertips, past the last heatmap cell.
     training.update(datasets=[source], ratios=[1], pipeline=[*crop, training.pipeline[-2], pack])
     config.val_dataloader.dataset = {**source, "pipeline": [*crop, pack]}
 
@@ -58,7 +65,15 @@ def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch
     config.val_evaluator = [config.val_evaluator] if name == "feater-mesh" else []
     config.train_cfg = dict(type="ResumableIterLoop", max_iters=steps, val_interval=25)
     config.optim_wrapper = dict(
-        type="Bfloat16OptimWrapper", optimizer=dict(type="Adam", lr=1e-3, betas=(0.9, 0.99))
+        type="Bfloat16OptimWrapper",
+        optimizer=dict(type="AdamW", lr=1.5e-3, betas=(0.9, 0.99), weight_decay=0.01),
+        # At this rate the soft-argmax saturates on a wrong cell, unless its weights are held small.
+        paramwise_cfg=dict(
+            custom_keys={
+                "lifting.widen.weight": dict(decay_mult=1500),
+                "lifting.to_volumes.weight": dict(decay_mult=1500),
+            }
+        ),
     )
     config.param_scheduler = [
         dict(type="LinearLR", start_factor=0.1, end=10, by_epoch=False),
