@@ -28,6 +28,7 @@ def runner_of(name, folder, steps=1, **options):
         offline(name) | {"work_dir": str(folder), "train_dataloader.batch_size": 1} | options
     )
     config.train_cfg = dict(type="ResumableIterLoop", max_iters=steps)
+    config.visualizer.name = str(folder)  # MMEngine reuses one of the same name, folder and all.
     return Runner.from_cfg(config)
 
 

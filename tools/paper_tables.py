@@ -46,6 +46,7 @@ def run_test(model: zoo.Model, checkpoint: str, work_dir: Path, options: dict) -
     config.merge_from_dict(
         {"load_from": checkpoint, "work_dir": str(work_dir / model.name), **options}
     )
+    config.visualizer.name = model.name  # MMEngine reuses one of the same name, folder and all.
     scores = {}
     for name, value in Runner.from_cfg(config).test().items():
         if name.startswith("coco/"):

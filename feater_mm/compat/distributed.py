@@ -3,6 +3,9 @@
 MMEngine's launcher always selects a CUDA device, and its runner always passes ``device_ids``.
 """
 
+import atexit
+import gc
+import time
 from typing import Any
 
 import torch.distributed
@@ -15,6 +18,16 @@ _stock_init = MMDistributedDataParallel.__init__
 
 def _join_group(backend: str, init_backend: str = "torch", **kwargs: Any) -> None:
     torch.distributed.init_process_group("gloo", **kwargs)
+    atexit.register(_leave_group)
+
+
+def _leave_group() -> None:
+    # A gloo thread that frees a tensor while Python shuts down aborts the process. MMEngine never
+    # ends the group, so end it, and give the threads the lock to finish with.
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
+    gc.collect()
+    time.sleep(0.2)
 
 
 def _init_without_devices(self: Any, *args: Any, device_ids: Any = None, **kwargs: Any) -> None:
