@@ -65,15 +65,7 @@ def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch
     config.val_evaluator = [config.val_evaluator] if name == "feater-mesh" else []
     config.train_cfg = dict(type="ResumableIterLoop", max_iters=steps, val_interval=25)
     config.optim_wrapper = dict(
-        type="Bfloat16OptimWrapper",
-        optimizer=dict(type="AdamW", lr=1.5e-3, betas=(0.9, 0.99), weight_decay=0.01),
-        # At this rate the soft-argmax saturates on a wrong cell, unless its weights are held small.
-        paramwise_cfg=dict(
-            custom_keys={
-                "lifting.widen.weight": dict(decay_mult=1500),
-                "lifting.to_volumes.weight": dict(decay_mult=1500),
-            }
-        ),
+        type="Bfloat16OptimWrapper", optimizer=dict(type="Adam", lr=1.5e-3, betas=(0.9, 0.99))
     )
     config.param_scheduler = [
         dict(type="LinearLR", start_factor=0.1, end=10, by_epoch=False),

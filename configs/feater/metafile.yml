@@ -13,7 +13,10 @@ Models:
     Parameters: 24199003
     FLOPs: 4728602752
     Training Data: [LSP, Synthetic people]
-  Results: []
+  Results:
+  - Task: Body 2D Keypoint
+    Dataset: LSP 601-1000
+    Metrics: {PCK@0.2: 86.5}
   Packaged Weights: weights/data/feater-open.pth
 - Name: feater_hrnet-w32-s3_8xb64-210e_coco-256x192
   Alias: feater-coco
