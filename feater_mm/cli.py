@@ -2,47 +2,58 @@
 
 import argparse
 import json
-import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from feater_mm import __version__, zoo
 from feater_mm.errors import InputError, exit_on_input_error
 
-_OUTPUTS = ("overlay", "json")
+_OUTPUTS = ("overlay", "json", "npz", "obj", "glb", "bvh")
+_BACKENDS = ("torch", "onnxruntime", "openvino")
+_PARTS = ("model", "pipeline", "training")
 _MODEL_OPTIONS = (
     *("model", "weights", "body", "backend", "precision", "device", "focal", "flip_test"),
-    *("detector", "detector_weights", "detector_threshold"),
+    *("detector", "detector_weights", "detector_threshold", "max_people"),
 )
+_VIDEO_OPTIONS = ("start", "end", "smooth", "track_ids", "side_view")
 
 
 def _infer(args: argparse.Namespace) -> None:
+    from feater_mm.inference.boxes import CocoBoxes
     from feater_mm.inference.jobs import plan
 
-    jobs = plan(args.inputs, args.out, args.save)  # Mistakes here show before the slow imports.
+    # Mistakes here show before the slow imports.
+    jobs, boxes = plan(args.inputs, args.out), args.boxes and CocoBoxes(args.boxes)
+    if boxes and (video := next((job for job in jobs if job.is_video), None)):
+        raise InputError(f"{video.name}: --boxes is for pictures, and this is a video.")
+    if boxes and args.boxes.resolve() in {Path(f"{job.stem}.json").resolve() for job in jobs}:
+        raise InputError(f"{args.boxes}: a result would replace it. Choose another --out.")
 
-    from feater_mm.inference import results
-    from feater_mm.inference.images import read_image
+    from feater_mm.inference.batch import run_jobs
     from feater_mm.inference.inferencer import Inferencer
 
     inferencer = Inferencer(**{name: getattr(args, name) for name in _MODEL_OPTIONS})
-    failed = False
-    for source, outputs in jobs:
-        try:
-            image = read_image(source)
-        except InputError as error:
-            print(f"error: {error}", file=sys.stderr)
-            failed = True
-            continue
-        people = inferencer(image)
-        if "json" in outputs:
-            results.write_json(outputs["json"], people, inferencer)
-        if "overlay" in outputs:
-            results.write_overlay(outputs["overlay"], image, people, inferencer)
-        count = f"{len(people)} {'person' if len(people) == 1 else 'people'}"
-        print(f"{source}: {count} -> {', '.join(map(str, outputs.values()))}", flush=True)
-    if failed:
+    options = {name: getattr(args, name) for name in _VIDEO_OPTIONS}
+    if not run_jobs(inferencer, jobs, args.save, boxes, **options):
         raise SystemExit(1)
+
+
+def _view(args: argparse.Namespace) -> None:
+    from feater_mm.viewer import serve
+
+    serve(args.result, args.body, args.port)
+
+
+def _export(args: argparse.Namespace) -> None:
+    from feater_mm.export import export
+
+    export(args.out, args.model, args.weights, args.body)
+
+
+def _benchmark(args: argparse.Namespace) -> None:
+    from feater_mm.benchmark.report import benchmark
+
+    benchmark(args)
 
 
 def _convert(args: argparse.Namespace) -> None:
@@ -76,33 +87,88 @@ def _output_kinds(text: str) -> list[str]:
     kinds = [kind.strip() for kind in text.split(",")]
     if not set(kinds) <= set(_OUTPUTS):
         raise argparse.ArgumentTypeError(f"choose among {','.join(_OUTPUTS)}")
-    return kinds
+    return list(dict.fromkeys(kinds))
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(number) for number in text.split(",")]
+
+
+def _add_model_options(command: argparse.ArgumentParser) -> Callable[..., object]:
+    add = command.add_argument_group("model").add_argument
+    add("--model", default="feater-open", metavar="NAME|CONFIG", help="default: %(default)s")
+    add("--weights", metavar="FILE", help="the model's checkpoint")
+    add("--body", metavar="open|FILE|FOLDER", help="default: the config's")
+    return add
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "feater", description="2D pose, 3D pose and body mesh from photos."
+        "feater", description="2D pose, 3D pose and body mesh from photos and video."
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    infer = commands.add_parser("infer", help="find the people in pictures")
+    infer = commands.add_parser("infer", help="find the people in pictures and videos")
     infer.set_defaults(run=_infer)
-    add = infer.add_argument
-    add("inputs", nargs="+", type=Path, metavar="INPUT", help="pictures, or folders of them")
+    add: Callable[..., object] = infer.add_argument
+    add(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help="pictures, videos, folders, or webcam[:N]",
+    )
     add("--out", required=True, type=Path, metavar="DIR", help="the folder for the results")
-    add("--save", type=_output_kinds, default="overlay,json", help="default: %(default)s")
-    add("--model", default="feater-open", metavar="NAME|CONFIG", help="default: %(default)s")
-    add("--weights", metavar="FILE", help="the model's checkpoint")
-    add("--body", metavar="open|FILE|FOLDER", help="default: the config's")
+    add(
+        "--save",
+        type=_output_kinds,
+        default="overlay,json",
+        metavar=",".join(_OUTPUTS),
+        help="default: %(default)s",
+    )
+    add("--side-view", action="store_true", help="add one to the overlay")
+    add("--focal", type=float, metavar="PIXELS", help="default: 1.5 times the picture's diagonal")
+    add = infer.add_argument_group("people").add_argument
     add("--detector", default="detr", metavar="NAME|CONFIG|none", help="default: %(default)s")
     add("--detector-weights", metavar="FILE", help="the detector's checkpoint")
     add("--detector-threshold", type=float, metavar="SCORE", help="default: 0.9 for DETR, else 0.4")
-    add("--focal", type=float, metavar="PIXELS", help="default: 1.5 times the picture's diagonal")
+    add("--boxes", type=Path, metavar="COCO_JSON", help="use these in place of a detector")
+    add("--max-people", type=int, metavar="N", help="only the N largest of those detected")
+    add = infer.add_argument_group("video").add_argument
+    add("--start", type=float, default=0, metavar="SECONDS")
+    add("--end", type=float, metavar="SECONDS")
+    add("--track-ids", type=_numbers, metavar="0,2", help="keep only these tracks")
+    add("--no-smooth", dest="smooth", action="store_false", help="keep each frame's own estimate")
+    add = _add_model_options(infer)
     add("--flip-test", action="store_true", help="average with the mirrored crop")
     add("--device", metavar="D", help="default: cuda if there is one, else cpu")
-    add("--backend", choices=["auto", "torch"], default="auto")
-    add("--precision", choices=["auto", "full"], default="auto")
+    add("--backend", choices=["auto", *_BACKENDS], default="auto")
+    add("--precision", choices=["auto", "full", "reduced"], default="auto")
+
+    view = commands.add_parser("view", help="show a result in 3D, in a browser")
+    view.set_defaults(run=_view)
+    view.add_argument("result", type=Path, metavar="RESULT.json")
+    view.add_argument(
+        "--body", default="open", metavar="open|FILE|FOLDER", help="the one that made it"
+    )
+    view.add_argument("--port", type=int, default=8080, help="on 127.0.0.1; default: %(default)s")
+
+    export = commands.add_parser("export", help="write a model as one ONNX graph")
+    export.set_defaults(run=_export)
+    export.add_argument("--out", required=True, type=Path, metavar="FILE.onnx")
+    _add_model_options(export)
+
+    benchmark = commands.add_parser("benchmark", help="measure a model's size and speed")
+    benchmark.set_defaults(run=_benchmark)
+    add = benchmark.add_argument
+    add("--json", type=Path, metavar="FILE", help="also write the figures there")
+    add("--parts", nargs="+", choices=_PARTS, default=_PARTS, help="default: all")
+    add("--input", type=Path, metavar="VIDEO", help="for the pipeline; default: a panned photo")
+    add("--rounds", type=int, default=9, help="timings per figure; default: %(default)s")
+    add = _add_model_options(benchmark)
+    add("--device", default="cpu", metavar="D")
+    add("--backend", nargs="+", choices=_BACKENDS, default=_BACKENDS, help="default: all installed")
 
     convert = commands.add_parser(
         "convert", help="make feater-released from the authors' checkpoint"

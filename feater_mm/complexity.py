@@ -48,7 +48,7 @@ def measure(config: Config) -> Size:
 
     def network(crops: torch.Tensor) -> None:
         feats = model.extract_feat(crops)
-        model.head.lift(feats[-1]) if hasattr(model.head, "lift") else model.head(feats)
+        model.head.network(feats[-1]) if hasattr(model.head, "network") else model.head(feats)
 
     macs = count_macs(network, torch.empty(1, 3, height, width, device="meta"))
     return Size(sum(parameter.numel() for parameter in model.parameters()), macs)

@@ -2,10 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 
 class InputError(Exception):
     """Something the user supplied cannot be used. The message names it and the cause."""
+
+
+def require(module: str, extra: str) -> Any:
+    """Import a module that only one of this package's extras installs."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'This needs {module}. In the checkout, run: pip install ".[{extra}]"'
+        ) from error
 
 
 @contextmanager
@@ -13,6 +25,8 @@ def exit_on_input_error() -> Iterator[None]:
     """End the program with one message, for bad input or a file that cannot be used."""
     try:
         yield
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         raise SystemExit(1) from None
     except (InputError, OSError) as error:

@@ -1,4 +1,4 @@
-"""The result for one person."""
+"""The results for one person, and for one frame."""
 
 from dataclasses import dataclass
 
@@ -24,3 +24,13 @@ class Person:
     rotations: np.ndarray | None = None  # (24, 3, 3) local; the first is in camera axes
     betas: np.ndarray | None = None  # (10,)
     translation: np.ndarray | None = None  # (3,)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One frame of a video, or a still picture."""
+
+    index: int  # from the start of the file
+    time: float  # seconds from the start of the file
+    people: list[Person]
+    image: np.ndarray  # (H, W, 3) RGB, upright

@@ -14,7 +14,7 @@ class MeshTargets(NamedTuple):
 
     uvd: Tensor  # (B, P, 3)
     uvd_weights: Tensor  # (B, P, 3)
-    in_view: Tensor  # (B, P) 1 where the point is inside both the photo and the crop
+    in_view: Tensor  # (B, P) 1 where the point is inside both the person's box and the crop
     points_cam: Tensor  # (B, P, 3) about the pelvis
     points_weights: Tensor  # (B, P)
     camera: Tensor  # (B, 3) the crop camera

@@ -11,6 +11,7 @@ from torch.testing import assert_close
 from feater_mm import zoo
 from feater_mm.complexity import count_macs, measure
 from feater_mm.engine.precision import fast_bfloat16
+from feater_mm.geometry.skeleton import LANDMARKS
 from feater_mm.models import (
     FeatER,
     HRNetStage3,
@@ -20,7 +21,6 @@ from feater_mm.models import (
     VolumeLifting,
 )
 from feater_mm.models.necks.feater import LineAttention
-from feater_mm.models.records import LANDMARKS
 from feater_mm.weights.files import write_weights
 from tests.workspace import config_of, offline
 

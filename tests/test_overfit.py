@@ -40,7 +40,7 @@ class StopWithin(Hook):
         runner.train_loop.stop_training = self.reached
 
 
-@pytest.mark.parametrize(("name", "steps"), [("feater-coco", 300), ("feater-mesh", 400)])
+@pytest.mark.parametrize(("name", "steps"), [("feater-coco", 300), ("feater-mesh", 250)])
 def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch):
     monkeypatch.chdir(workspace)
     config = Config.fromfile(config_of(name))
@@ -54,6 +54,7 @@ def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch
         head = config.model.head
         head.reconstruction.mask_ratio = head.reconstruction.blocks.drop_path = 0.0
         head.lifting.dropout = 0.0
+        head.loss.weights.volumes = 3.0  # in place of stage one, which would find the joints first
     training = config.train_dataloader.dataset
     source = {**training.datasets[0], "indices": 8, "pipeline": []}
     *crop, pack = config.val_dataloader.dataset.pipeline
@@ -65,7 +66,8 @@ def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch
     config.val_evaluator = [config.val_evaluator] if name == "feater-mesh" else []
     config.train_cfg = dict(type="ResumableIterLoop", max_iters=steps, val_interval=25)
     config.optim_wrapper = dict(
-        type="Bfloat16OptimWrapper", optimizer=dict(type="Adam", lr=1.5e-3, betas=(0.9, 0.99))
+        type="Bfloat16OptimWrapper",
+        optimizer=dict(type="Adam", lr=1.5e-3, betas=(0.9, 0.99)),
     )
     config.param_scheduler = [
         dict(type="LinearLR", start_factor=0.1, end=10, by_epoch=False),

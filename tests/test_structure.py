@@ -9,9 +9,32 @@ from tests.workspace import finish, start
 
 # A part may import only those before it.
 LAYERS = [
-    *("errors", "atomic", "safe_pickle", "person", "zoo", "geometry", "targets", "body", "render"),
+    *(
+        "errors",
+        "atomic",
+        "safe_pickle",
+        "person",
+        "zoo",
+        "geometry",
+        "targets",
+        "body",
+        "render",
+        "kernels",
+    ),
     *("weights", "compat", "synthetic", "datasets", "models", "evaluation", "engine", "plugin"),
-    *("stock", "complexity", "inference", "convert", "cli"),
+    *(
+        "stock",
+        "complexity",
+        "runtime",
+        "video",
+        "outputs",
+        "inference",
+        "convert",
+        "export",
+        "viewer",
+        "benchmark",
+        "cli",
+    ),
 ]
 
 

@@ -10,7 +10,6 @@ from mmpose.registry import MODELS
 from feater_mm.engine.precision import fast_bfloat16
 from feater_mm.errors import exit_on_input_error
 from feater_mm.models.losses import MeshLoss, Prediction
-from feater_mm.models.records import LANDMARKS
 from feater_mm.synthetic.mocap import load_poses
 from feater_mm.synthetic.poses import PoseSampler
 from feater_mm.synthetic.sightings import Sightings
@@ -44,7 +43,7 @@ def main() -> None:
     for step in range(1, args.steps + 1):
         seen, targets = sightings(BATCH)
         with fast_bfloat16():
-            lifted = prior(*(part[:, LANDMARKS] for part in seen))
+            lifted = prior(*seen)
         terms = loss(Prediction(lifted, mesh), targets)
         optimizer.zero_grad()
         torch.stack(list(terms.values())).sum().backward()

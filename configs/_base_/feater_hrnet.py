@@ -1,16 +1,11 @@
 # The parts that the paper's 2D and 3D models share, and the authors' released network.
+_base_ = ["estimator.py"]
+
 coco_hrnet = (
     "https://download.openmmlab.com/mmpose/v1/body_2d_keypoint/topdown_heatmap/coco/"
     "td-hm_hrnet-w32_8xb64-210e_coco-256x192-81c58e40_20220909.pth"
 )
 model = dict(
-    type="TopdownPoseEstimator",
-    data_preprocessor=dict(
-        type="PoseDataPreprocessor",
-        mean=[123.675, 116.28, 103.53],
-        std=[58.395, 57.12, 57.375],
-        bgr_to_rgb=True,
-    ),
     backbone=dict(
         type="HRNetStage3",
         extra=dict(

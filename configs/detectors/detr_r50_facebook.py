@@ -2,3 +2,15 @@
 _base_ = ["mmdet::detr/detr_r50_8xb2-150e_coco.py"]
 
 model = dict(bbox_head=dict(num_classes=91))
+
+# Sizes by measured recall: see docs/speed.md. In a video, tracking carries people between runs.
+test_dataloader = dict(
+    dataset=dict(
+        pipeline=[
+            dict(type="LoadImageFromFile"),
+            dict(type="Resize", scale=(1066, 640), keep_ratio=True),
+            dict(type="PackDetInputs"),
+        ]
+    )
+)
+video_scale = (800, 480)

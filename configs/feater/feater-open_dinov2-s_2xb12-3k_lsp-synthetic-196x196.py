@@ -1,20 +1,19 @@
 # feater-open: FeatER sized for two CPU cores, on the open body. See docs/model-card.md.
-_base_ = ["../_base_/runtime.py"]
+_base_ = ["../_base_/runtime.py", "../_base_/estimator.py"]
 
 input_size = (196, 196)
 focal = 2.5  # crop widths: a whole person seen from about five metres
 blocks = dict(
-    type="FeatER", num_maps=64, map_size=(28, 28), num_heads=2, scale_by="head", drop_path=0.0
+    type="FeatER",
+    num_maps=64,
+    map_size=(28, 28),
+    num_heads=2,
+    scale_by="head",
+    drop_path=0.0,
+    recompute=False,
 )
 
 model = dict(
-    type="TopdownPoseEstimator",
-    data_preprocessor=dict(
-        type="PoseDataPreprocessor",
-        mean=[123.675, 116.28, 103.53],
-        std=[58.395, 57.12, 57.375],
-        bgr_to_rgb=True,
-    ),
     backbone=dict(type="DINOv2", input_size=input_size, frozen_blocks=4),
     neck=dict(**blocks, num_blocks=2, in_channels=384, upscale=2),
     head=dict(
@@ -23,7 +22,6 @@ model = dict(
         reconstruction=dict(type="MapReconstruction", blocks=dict(**blocks, num_blocks=1)),
         lifting=dict(
             type="PriorLifting",
-            leg_scores=(0.5, 0.7),
             in_channels=64,
             prior=dict(
                 type="PosePrior",
@@ -36,7 +34,7 @@ model = dict(
             type="MeshLoss",
             weights=dict(
                 heatmaps=1.0,
-                depth_hints=15.0,
+                depth_hints=10.0,
                 reconstruction_mse=0.05,
                 uvd=4.0,
                 joints=4.0,
@@ -52,32 +50,38 @@ model = dict(
 
 crop = dict(type="SmoothAffine", input_size=input_size)
 augment = [
-    dict(type="RandomNoisePatch", max_area=0.2, max_ratio=3.0, prob=0.1),
     dict(type="GetBBoxCenterScale"),
     dict(type="RandomFlip"),
     dict(
         type="RandomBBoxTransform",
-        shift_factor=0.08,
+        shift_factor=0.06,
         shift_prob=0.5,
-        scale_factor=(0.85, 1.32),
-        rotate_factor=35,
-        rotate_prob=0.5,
+        scale_factor=(0.85, 1.25),
+        rotate_factor=30,
+        rotate_prob=0.4,
     ),
     crop,
-    dict(type="RandomChannelGain"),
+    dict(type="RandomChannelGain", spread=0.1),
+    dict(type="RandomPoorPicture", prob=0.25),
+    dict(type="ShadeOutsideBox", from_keypoints=True),
     dict(type="GenerateMeshTargets", focal=focal),
     dict(type="PackPoseInputs"),
 ]
 lsp = dict(type="LspDataset", data_root="data/lsp", data_prefix=dict(img="images"))
-photos = dict(
-    **lsp,
-    ann_file="train.json",
-    pipeline=[
-        dict(type="LoadImage"),
-        dict(type="KeypointsToPoints"),
-        dict(type="RandomCutOff", prob=0.25),
-    ],
-)
+scenery = "data/backgrounds"
+load = [
+    dict(type="LoadImage"),
+    dict(type="KeypointsToPoints"),
+    dict(type="RandomUpright", prob=0.6),
+]
+clutter = [
+    dict(
+        type="RandomBystander", dataset=dict(**lsp, ann_file="train.json", pipeline=load), prob=0.3
+    ),
+    dict(type="RandomOccluder", scenery=scenery, prob=0.2),
+    dict(type="RandomCutOff", scenery=scenery, prob=0.3),
+]
+photos = dict(**lsp, ann_file="train.json", pipeline=load + clutter)
 train_dataloader = dict(
     batch_size=12,
     num_workers=0,  # The ranks fill two cores already.
@@ -93,10 +97,13 @@ train_dataloader = dict(
                 data_root="data/synthetic/train",
                 ann_file="annotations.npz",
                 # A quarter of the pictures are close-ups already.
-                pipeline=[dict(type="LoadImage"), dict(type="RandomCutOff", prob=0.12)],
+                pipeline=[
+                    dict(type="LoadImage"),
+                    dict(type="RandomCutOff", scenery=scenery, prob=0.12),
+                ],
             ),
         ],
-        ratios=[0.5, 0.08, 0.42],
+        ratios=[0.47, 0.08, 0.45],
         pipeline=augment,
     ),
 )
@@ -112,6 +119,7 @@ val_dataloader = test_dataloader = dict(
             dict(type="LoadImage"),
             dict(type="GetBBoxCenterScale"),
             crop,
+            dict(type="ShadeOutsideBox"),
             dict(type="PackPoseInputs"),
         ],
     ),
@@ -132,7 +140,7 @@ optim_wrapper = dict(
                 f"backbone.vit.blocks.{i}.": dict(lr_mult=0.08 * 0.85 ** (11 - i))
                 for i in range(12)
             },
-            "head.lifting.prior": dict(lr_mult=0.015),
+            "head.lifting.prior": dict(lr_mult=0.03),
         }
     ),
 )

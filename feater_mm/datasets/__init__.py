@@ -3,13 +3,19 @@
 from feater_mm.datasets.augmentation import (
     ClippedNormalBBoxTransform,
     RandomChannelGain,
-    RandomCutOff,
     RandomNoisePatch,
+    RandomPoorPicture,
 )
+from feater_mm.datasets.clutter import RandomBystander, RandomCutOff, RandomOccluder, RandomUpright
 from feater_mm.datasets.lsp import LspDataset
 from feater_mm.datasets.mesh import MeshDataset
 from feater_mm.datasets.mixed import MixedDataset
-from feater_mm.datasets.transforms import GenerateMeshTargets, KeypointsToPoints, SmoothAffine
+from feater_mm.datasets.transforms import (
+    GenerateMeshTargets,
+    KeypointsToPoints,
+    ShadeOutsideBox,
+    SmoothAffine,
+)
 
 __all__ = [
     "ClippedNormalBBoxTransform",
@@ -18,8 +24,13 @@ __all__ = [
     "LspDataset",
     "MeshDataset",
     "MixedDataset",
+    "RandomBystander",
     "RandomChannelGain",
     "RandomCutOff",
     "RandomNoisePatch",
+    "RandomOccluder",
+    "RandomPoorPicture",
+    "RandomUpright",
+    "ShadeOutsideBox",
     "SmoothAffine",
 ]

@@ -78,38 +78,24 @@ class RandomChannelGain(BaseTransform):
 
 
 @TRANSFORMS.register_module()
-class RandomCutOff(BaseTransform):
-    """Hide a person's lower part, or one side, and shrink the box to what is left.
+class RandomPoorPicture(BaseTransform):
+    """Make a crop blurred, dark, flat or grey, each with the chance ``prob`` or less."""
 
-    Either the photo ends there, or something stands in front, as a table does. Comes before the
-    flip, which turns a cut on the right into one on the left.
-    """
-
-    def __init__(self, prob: float = 0.25, least_kept: float = 0.3) -> None:
-        self.prob, self.least_kept = prob, least_kept
+    def __init__(self, prob: float) -> None:
+        self.prob = prob
 
     def transform(self, results: dict) -> dict:
-        if np.random.rand() >= self.prob:
-            return results
-        image, (low, high) = results["img"].copy(), results["bbox"].reshape(2, 2)
-        axis = int(np.random.rand() < 0.85)
-        edge = int(low[axis] + np.random.uniform(self.least_kept, 0.9) * (high - low)[axis])
-        keypoints = results["keypoints"][results["keypoints_visible"] > 0]
-        hidden = keypoints[keypoints[:, axis] > edge]
-        kept = keypoints[
-            (keypoints[:, axis] <= edge) & ((keypoints >= low) & (keypoints <= high)).all(1)
-        ]
-        if len(kept) < 4 or not len(hidden) or edge < 16:
-            return results
-
-        margin = 0.1 * np.ptp(kept, axis=0).max()
-        box = np.clip([kept.min(0) - margin, kept.max(0) + margin], 0, image.shape[1::-1])
-        box[1, axis] = edge
-        lost = image[edge:] if axis else image[:, edge:]
-        if np.random.rand() < 0.4 and lost.size:
-            scenery = image[: max(len(image) // 5, 2), : max(image.shape[1] // 4, 2)]
-            lost[:] = cv2.resize(scenery, lost.shape[1::-1])
-        else:
-            image = image[:edge] if axis else image[:, :edge]
-        bbox = box.reshape(1, 4).astype(np.float32)
-        return {**results, "img": image, "img_shape": image.shape[:2], "bbox": bbox}
+        image, (blur, tone, grey) = (
+            results["img"],
+            np.random.rand(3) < self.prob * np.array([1, 1, 0.3]),
+        )
+        if blur:
+            factor = np.random.uniform(0.33, 0.75)
+            small = cv2.resize(image, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
+            image = cv2.resize(small, image.shape[1::-1])
+        if tone:
+            curve = np.linspace(0, 1, 256) ** np.exp(np.random.uniform(-0.5, 0.8))
+            image = cv2.LUT(image, (curve * np.random.uniform(130, 255)).astype(np.uint8))
+        if grey:
+            image = cv2.transform(image, np.full((3, 3), 1 / 3))
+        return {**results, "img": image}

@@ -24,6 +24,8 @@ from feater_mm.geometry.skeleton import (
 )
 from feater_mm.targets import point_targets
 
+_BOX_MARGIN = 0.05  # of its longer side
+
 
 @TRANSFORMS.register_module()
 class KeypointsToPoints(BaseTransform):
@@ -60,6 +62,46 @@ class SmoothAffine(TopdownAffine):
             fine = cv2.warpAffine(image, warp, (factor * size).tolist())
             results["img"] = cv2.resize(fine, size.tolist(), interpolation=cv2.INTER_AREA)
         return results
+
+
+@TRANSFORMS.register_module()
+class ShadeOutsideBox(BaseTransform):
+    """Fade a crop towards grey outside the person's box, which tells the network whom to pose.
+
+    Args:
+        from_keypoints: For training: draw a box around the labelled points, which may have been
+            turned, as loosely as annotators and detectors do, and at times too tightly.
+    """
+
+    def __init__(self, from_keypoints: bool = False) -> None:
+        self.from_keypoints = from_keypoints
+
+    def transform(self, results: dict) -> dict:
+        corners = cv2.transform(results["bbox"].reshape(1, 2, 2), _crop_warp(results)[:2])[0]
+        margins = np.full((2, 2), _BOX_MARGIN)
+        if self.from_keypoints:
+            shown = (results["keypoints_visible"] > 0) & _in_box(results)
+            corners = results["transformed_keypoints"][shown] if shown.sum() > 1 else corners
+            margins += np.random.exponential(
+                np.random.choice([0.01, 0.05, 0.2], p=[0.25, 0.6, 0.15]), (2, 2)
+            )
+            if np.random.rand() < 0.25:  # A tracked box lags, and must not trap a moving limb.
+                side, axis = np.random.randint(2, size=2)
+                share = np.ptp(corners[:, axis]) / (np.ptp(corners, axis=0).max() + 1e-6)
+                margins[side, axis] = -np.random.uniform(0, 0.3) * share
+        margins *= np.ptp(corners, axis=0).max()
+        box = np.stack([corners.min(0) - margins[0], corners.max(0) + margins[1]])
+        (left, top), (right, bottom) = box.round().clip(0, results["input_size"]).astype(int)
+        shaded = cv2.convertScaleAbs(results["img"], alpha=0.4, beta=0.6 * 118)
+        shaded[top:bottom, left:right] = results["img"][top:bottom, left:right]
+        return {**results, "img": shaded}
+
+
+def _in_box(results: dict) -> np.ndarray:
+    """Whether each keypoint (1, K) is in the person's box, or nearly."""
+    low, high = np.sort(results["bbox"].reshape(2, 2), 0)
+    slack = 0.02 * (high - low).max()
+    return ((results["keypoints"] >= low - slack) & (results["keypoints"] <= high + slack)).all(-1)
 
 
 def _rotation_degrees(results: dict) -> float:
@@ -99,24 +141,23 @@ class GenerateMeshTargets(BaseTransform):
         twists = label("twists", NUM_ROTATIONS - 1, 2)
         twist_weights = label("twists_visible", NUM_ROTATIONS - 1)
         intrinsics = label("intrinsics", 3, 3)
-        height, width = results["img_shape"]
         if results.get("flip"):
             if results["flip_direction"] != "horizontal":
                 raise ValueError("3D labels follow horizontal flips only")
             points, points_weights = mirror_points(points), points_weights[:, MIRROR]
             twists, twist_weights = mirror_twists(twists), twist_weights[:, TWIST_MIRROR]
             rotations = mirror_rotations(rotations)
-            intrinsics[:, 0, 2] = width - 1 - intrinsics[:, 0, 2]
+            intrinsics[:, 0, 2] = results["img_shape"][1] - 1 - intrinsics[:, 0, 2]
         angle = -np.radians(_rotation_degrees(results))
         roll = twist(
             torch.tensor([0, 0, 1.0]), torch.tensor([np.cos(angle), np.sin(angle)]).float()
         )
         points, rotations[:, 0] = points @ roll.T, roll @ rotations[:, 0]
 
-        pixels, labelled = label("keypoints"), (label("keypoints_visible") > 0).float()
+        labelled = (label("keypoints_visible") > 0).float()
         uv = label("transformed_keypoints") / torch.tensor(results["input_size"]) - 0.5
         targets = point_targets(uv, labelled, points, points_weights, self.focal, self.drop_outside)
-        targets["in_view"] *= ((pixels >= -1) & (pixels <= torch.tensor([width, height]))).all(-1)
+        targets["in_view"] *= torch.from_numpy(_in_box(results))
         targets |= {
             "rotations": rotations,
             "betas": label("betas", NUM_BETAS),

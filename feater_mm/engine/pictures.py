@@ -44,7 +44,7 @@ class PredictionPicturesHook(Hook):
                 image = draw_meshes(image, list(vertices), faces, placement.intrinsics.numpy())
             else:
                 links = runner.visualizer.dataset_meta["skeleton_links"]
-                image = draw_skeletons(image, found.keypoints, found.keypoint_scores > 0.3, links)
+                image = draw_skeletons(image, found.keypoints, found.keypoint_scores, links)
             # Asking for runner.iter would build the training datasets, in a test too.
             step = runner.message_hub.get_info("iter") or 0
             runner.visualizer.add_image(f"prediction_{self._drawn}", image, step)

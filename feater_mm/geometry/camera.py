@@ -15,6 +15,8 @@ from feater_mm.geometry.rotations import swing
 DEPTH_RANGE = 2.2
 """Metres of depth that the d of ``uvd`` spans from -0.5 to 0.5."""
 RELEASED_FOCAL = 1000 / 256
+UPRIGHT_FROM_CAM = torch.diag(torch.tensor([1.0, -1.0, -1.0]))
+"""Turns camera axes to y up and z towards the camera, and back."""
 
 
 def pinhole(focal: float, width: int, height: int) -> Tensor:

@@ -1,10 +1,9 @@
 """HybrIK's inverse kinematics (Li et al., CVPR 2021), one level of the tree at a time."""
 
-import roma
 import torch
 from torch import Tensor
 
-from feater_mm.geometry.rotations import align, rotate, swing, twist, unit
+from feater_mm.geometry.rotations import align, nearest_rotation, rotate, swing, twist, unit
 from feater_mm.geometry.skeleton import CHILDREN, NUM_ROTATIONS, PARENTS, bones
 
 _PELVIS_CHILDREN = slice(1, 4)
@@ -24,6 +23,19 @@ _SOLVED = [0, *(joint for joints, _ in _LEVELS for joint in joints)]
 _JOINT_ORDER = [_SOLVED.index(joint) for joint in range(NUM_ROTATIONS)]
 
 
+def world_rotations(local: Tensor) -> Tensor:
+    """Chain local rotations (B, 24, 3, 3) down the tree."""
+    levels = [local[:, :1]]
+    for level, above in _LEVELS:
+        levels.append(levels[-1][:, above] @ local[:, level])
+    return torch.cat(levels, 1)[:, _JOINT_ORDER]
+
+
+def local_rotations(world: Tensor) -> Tensor:
+    """The inverse of ``world_rotations``."""
+    return torch.cat([world[:, :1], world[:, list(PARENTS[1:NUM_ROTATIONS])].mT @ world[:, 1:]], 1)
+
+
 def _root_by_swings(rest: Tensor, joints: Tensor) -> Tensor:
     """Aim the spine, then turn about it until the midpoints of the hips agree."""
     return align(rest[:, 3], rest[:, 1] + rest[:, 2], joints[:, 3], joints[:, 1] + joints[:, 2])
@@ -31,9 +43,7 @@ def _root_by_swings(rest: Tensor, joints: Tensor) -> Tensor:
 
 def _root_by_procrustes(rest: Tensor, joints: Tensor) -> Tensor:
     """The best fit to the three bones of the pelvis."""
-    # The SVD's gradient is unbounded at equal singular values.
-    covariance = (joints[:, _PELVIS_CHILDREN].mT @ rest[:, _PELVIS_CHILDREN]).detach()
-    return roma.special_procrustes(covariance)
+    return nearest_rotation(joints[:, _PELVIS_CHILDREN].mT @ rest[:, _PELVIS_CHILDREN])
 
 
 def inverse_kinematics(

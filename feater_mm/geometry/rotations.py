@@ -4,6 +4,8 @@ import roma
 import torch
 from torch import Tensor
 
+_SQUARINGS = 16
+
 
 def unit(vectors: Tensor, fallback: Tensor, eps: float = 1e-9) -> Tensor:
     """Normalise along the last axis; vectors shorter than ``eps`` become ``fallback``."""
@@ -57,6 +59,37 @@ def twist_of(rotations: Tensor, axis: Tensor) -> Tensor:
     along = (quaternion[..., :3] * axis).sum(-1) / axis.norm(dim=-1)
     angle = 2 * torch.atan2(along, quaternion[..., 3])
     return torch.stack([angle.cos(), angle.sin()], -1)
+
+
+def _quaternion_form() -> Tensor:
+    """The (9, 16) matrix from a unit quaternion's outer product to its rotation matrix."""
+    basis = torch.eye(4, dtype=torch.float64)
+    both = roma.unitquat_to_rotmat(basis[:, None] + basis) - roma.unitquat_to_rotmat(
+        basis[:, None] - basis
+    )
+    return (both / 4).reshape(16, 9).T.float()
+
+
+_QUATERNION_FORM = _quaternion_form()
+
+
+def nearest_rotation(matrices: Tensor) -> Tensor:
+    """The rotations nearest to matrices (..., 3, 3), with no gradient.
+
+    Davenport's eigenvector, found by squaring, since ONNX has no SVD.
+    """
+    form, identity = _QUATERNION_FORM.to(matrices), torch.eye(4).to(matrices)
+    flat = unit(matrices.detach().reshape(-1, 9), form[:, 15], eps=1e-15)
+    # The shift makes the largest eigenvalue the largest in size too.
+    power = (flat @ form).reshape(-1, 4, 4) + identity
+    for _ in range(_SQUARINGS // 4):
+        for _ in range(4):
+            power = power @ power
+        power = power / power.abs().sum((1, 2), keepdim=True)
+    column = (power * identity).sum(2).argmax(1)
+    quaternion = unit((power * identity[column][:, None]).sum(2), identity[3])
+    outer = quaternion[:, :, None] * quaternion[:, None]
+    return (outer.reshape(-1, 16) @ form.T).reshape(matrices.shape)
 
 
 def align(source: Tensor, source_side: Tensor, target: Tensor, target_side: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """The named points of a person, their tree, and how they mirror."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor
 
@@ -77,6 +79,33 @@ def mirror_indices(names: tuple[str, ...]) -> list[int]:
 
 COCO_POINTS = [POINT[_PHOTO_POINTS.get(name, name)] for name in COCO_NAMES]
 MIRROR = mirror_indices(POINT_NAMES)
+
+_LANDMARK_CHAINS = [
+    ("photo_neck", "head_top"),
+    *(("photo_neck", "nose", name) for name in FACE_NAMES[1:]),
+    *(
+        ("photo_neck", *(f"{side}_{part}" for part in limb))
+        for side in ("left", "right")
+        for limb in (
+            ("shoulder", "elbow", "wrist", "hand"),
+            ("photo_hip", "knee", "ankle", "big_toe"),
+        )
+    ),
+]
+_HANGS_FROM = {POINT[b]: POINT[a] for chain in _LANDMARK_CHAINS for a, b in pairwise(chain)}
+# The L points that a 2D heatmap can find in a picture, and their tree. Its root is the neck, which
+# close-ups show too, and which is its own parent.
+LANDMARKS = [
+    *COCO_POINTS,
+    *(POINT[name] for name in ("photo_neck", "head_top", "left_hand", "right_hand")),
+    *(POINT[name] for name in ("left_big_toe", "right_big_toe")),
+]
+LANDMARK_PARENTS = [LANDMARKS.index(_HANGS_FROM.get(point, point)) for point in LANDMARKS]
+LANDMARK_MIRROR = [LANDMARKS.index(MIRROR[point]) for point in LANDMARKS]
+_TO_STEPS = torch.eye(len(LANDMARKS)) - torch.eye(len(LANDMARKS))[LANDMARK_PARENTS].fill_diagonal_(
+    0
+)
+_FROM_STEPS = _TO_STEPS.inverse().round()
 # Exchanges the legs of Human3.6M's 17 joints, which come with either one first.
 H36M_LEG_SWAP = [0, 4, 5, 6, 1, 2, 3, *range(7, 17)]
 TWIST_MIRROR = [joint - 1 for joint in MIRROR[1:NUM_ROTATIONS]]
@@ -97,6 +126,16 @@ def mirror_rotations(rotations: Tensor) -> Tensor:
 def mirror_twists(twists: Tensor) -> Tensor:
     """The twists (..., 23, 2) of the mirrored pose."""
     return twists[..., TWIST_MIRROR, :] * twists.new_tensor([1, -1])
+
+
+def depth_steps(depths: Tensor) -> Tensor:
+    """Each landmark's depth (..., L) less its parent's. The root keeps its own."""
+    return depths @ _TO_STEPS.to(depths).T
+
+
+def summed_steps(steps: Tensor) -> Tensor:
+    """The inverse of ``depth_steps``."""
+    return steps @ _FROM_STEPS.to(steps).T
 
 
 def bones(joints: Tensor) -> Tensor:

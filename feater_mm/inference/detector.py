@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from mmcv.cnn import fuse_conv_bn
 from mmengine import DefaultScope
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.infer import BaseInferencer
@@ -12,6 +13,8 @@ from torchvision.ops import nms
 from feater_mm import zoo
 from feater_mm.errors import InputError
 from feater_mm.inference.loading import load_weights, read_config
+from feater_mm.runtime.cache import folder_for
+from feater_mm.runtime.stages import Backend, accelerate
 from feater_mm.weights.sources import DETR
 
 DEFAULT_CONFIG = zoo.ROOT / "configs" / "detectors" / "detr_r50_facebook.py"
@@ -19,6 +22,8 @@ DEFAULT_WEIGHTS = f"{DETR}facebook/detr-resnet-50"
 # DETR's scores crowd towards 1, and those of detectors that use a sigmoid do not.
 _DETR_THRESHOLD, _USUAL_THRESHOLD = 0.9, 0.4
 _SAME_PERSON_IOU = 0.7
+_FAINT = 0.6  # of the threshold
+_MOST_OBLONG = 16
 
 
 class Detector:
@@ -28,6 +33,7 @@ class Detector:
         name: ``"detr"``, a name from MMDetection's zoo such as ``"rtmdet-s"``, or a config file.
         weights: Replaces the weights that a name implies. A config file needs it.
         threshold: The least score of a person.
+        backend: Runs the backbone and the neck.
     """
 
     def __init__(
@@ -36,21 +42,32 @@ class Detector:
         weights: str | Path | None,
         device: torch.device,
         threshold: float | None = None,
+        backend: Backend | None = None,
     ) -> None:
         from mmdet.registry import MODELS
         from mmdet.utils import get_test_pipeline_cfg
 
         config_path, weights = _resolve(str(name), weights)
         config = read_config(config_path)
-        self.scope = config.get("default_scope", "mmdet")
-        with DefaultScope.overwrite_default_scope(self.scope):
+        with DefaultScope.overwrite_default_scope(config.get("default_scope", "mmdet")):
             model = MODELS.build(config.model)
             steps = [
                 step for step in get_test_pipeline_cfg(config) if "Annotations" not in step["type"]
             ]
-            self.pipeline = Compose([{"type": "mmdet.LoadImageFromNDArray"}, *steps[1:]])
+            steps[0] = {"type": "mmdet.LoadImageFromNDArray"}
+            self._for_photos = Compose(steps)
+            smaller = {"scale": config.video_scale} if "video_scale" in config else {}
+            self._for_videos = Compose(
+                [{**step, **smaller} if "scale" in step else step for step in steps]
+            )
         model, meta = load_weights(model, weights, f"Expected a checkpoint of {config_path.name}.")
-        self.model = model.to(device, memory_format=torch.channels_last)
+        fuse_conv_bn(model.backbone)
+        self.model = model.to(device, memory_format=torch.channels_last).requires_grad_(False)
+        if backend:
+            example = torch.zeros(2, 3, 64, 96, device=device)
+            # int8 is for linear layers, of which a convolutional backbone has none.
+            backend = Backend(backend.name) if backend.dtype == "int8" else backend
+            accelerate(model, backend, example, lambda: folder_for(model, config.model), True)
 
         named = {
             key.lower(): value for key, value in {**meta, **meta.get("dataset_meta", {})}.items()
@@ -62,15 +79,28 @@ class Detector:
         usual = _DETR_THRESHOLD if config.model.type == "DETR" else _USUAL_THRESHOLD
         self.threshold = usual if threshold is None else threshold
 
-    @torch.inference_mode()
     def __call__(self, image_bgr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The boxes (N, 4) and scores (N,) of the people, surest first."""
-        batch = pseudo_collate([self.pipeline({"img": image_bgr, "img_id": 0})])
+        return self._detect(self._for_photos, image_bgr, self.threshold)
+
+    def candidates(self, image_bgr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same for a video's frame, with fainter ones too, which can confirm a track."""
+        return self._detect(self._for_videos, image_bgr, _FAINT * self.threshold)
+
+    @torch.inference_mode()
+    def _detect(
+        self, pipeline: Compose, image_bgr: np.ndarray, threshold: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        # A strip would be scaled to no pixels at all.
+        spare = [
+            max(max(image_bgr.shape) // _MOST_OBLONG - side, 0) for side in image_bgr.shape[:2]
+        ]
+        if any(spare):
+            image_bgr = np.pad(image_bgr, ((0, spare[0]), (0, spare[1]), (0, 0)))
+        batch = pseudo_collate([pipeline({"img": image_bgr, "img_id": 0})])
         found = self.model.test_step(batch)[0].pred_instances
         solid = (found.bboxes[:, 2:] > found.bboxes[:, :2]).all(1)
-        found = found[
-            solid & (found.labels == self.person) & (found.scores >= self.threshold)
-        ].cpu()
+        found = found[solid & (found.labels == self.person) & (found.scores >= threshold)].cpu()
         kept = nms(found.bboxes, found.scores, _SAME_PERSON_IOU)
         return found.bboxes[kept].numpy(), found.scores[kept].numpy()
 

@@ -35,6 +35,9 @@ def read_image(source: ImageLike) -> np.ndarray:
             raise InputError(
                 f"Expected uint8 RGB of (H, W, 3), but got {source.dtype} of {source.shape}."
             )
+        if source.shape[2:] == (3,):
+            _check_size(len(source), source.shape[1], "The image")
+            return source
         source = Image.fromarray(source)
     if isinstance(source, Image.Image):
         return _to_rgb(source, "The image")
@@ -61,11 +64,15 @@ def _too_large(name: object) -> InputError:
     )
 
 
-def _to_rgb(image: Image.Image, name: object) -> np.ndarray:
-    if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
+def _check_size(height: int, width: int, name: object) -> None:
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
         raise _too_large(name)
-    if not min(image.size):
+    if not width * height:
         raise InputError(f"{name}: has no pixels.")
+
+
+def _to_rgb(image: Image.Image, name: object) -> np.ndarray:
+    _check_size(image.height, image.width, name)
     if image.mode == "F":
         raise InputError(
             f"{name}: floating-point pixels have no set range. Save it with 8 or 16 bits."

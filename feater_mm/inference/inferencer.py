@@ -1,48 +1,44 @@
-"""The Python interface: pictures in, people out."""
+"""The Python interface: pictures and videos in, people out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+import cv2
 import numpy as np
-import torch
-from mmcv.cnn import fuse_conv_bn
-from mmengine import DefaultScope
-from mmengine.dataset import Compose, pseudo_collate
-from mmpose.apis.inference import dataset_meta_from_config
-from mmpose.registry import MODELS
-from mmpose.structures import PoseDataSample
 
-from feater_mm import zoo
 from feater_mm.errors import InputError
-from feater_mm.geometry.placement import place_prediction
-from feater_mm.geometry.skeleton import JOINT_NAMES, NUM_JOINTS
+from feater_mm.geometry.skeleton import JOINT_NAMES
+from feater_mm.inference.boxes import checked_boxes
 from feater_mm.inference.detector import Detector
+from feater_mm.inference.estimator import Estimator
 from feater_mm.inference.images import ImageLike, read_image
-from feater_mm.inference.loading import choose_device, load_weights, read_config
-from feater_mm.person import Person
-from feater_mm.weights.files import WHERE_TO_GET_WEIGHTS
-
-MAX_PEOPLE = 1000
-_BATCH = 8  # people per forward pass; bounds the memory
+from feater_mm.inference.loading import choose_device
+from feater_mm.person import Frame, Person
+from feater_mm.runtime.choice import check_options
+from feater_mm.video.smoothing import smoothed
+from feater_mm.video.sources import read_frames
+from feater_mm.video.tracking import Tracker, largest
 
 
 class Inferencer:
-    """Finds the people in a picture, with their keypoints and meshes.
+    """Finds the people in a picture or a video, with their keypoints and meshes.
 
     Args:
         model: A name that ``feater models`` lists, or a config file.
         weights: A checkpoint of that model. Only ``feater-open`` ships with one.
         body: ``"open"``, an SMPL file or a folder of them. By default, the config's.
+        backend: ``"torch"``, ``"onnxruntime"``, ``"openvino"``, or ``"auto"`` for the fastest.
         detector: ``"detr"``, an MMDetection zoo name or config, or ``"none"`` to take the whole
             picture as one person. It is loaded when first needed.
         detector_weights: That detector's checkpoint.
         detector_threshold: The least score of a person.
+        max_people: Of those detected, pose only this many, the largest.
         focal: The focal length in pixels. By default, 1.5 times the picture's diagonal.
-        backend: ``"auto"`` or ``"torch"``.
-        precision: ``"auto"`` or ``"full"``.
+        precision: ``"full"``, ``"reduced"``, or ``"auto"``: reduced where a check finds that it
+            moves the vertices by under 5 mm.
         flip_test: Average with the mirrored crop: slightly more exact, and twice the work.
     """
 
@@ -56,50 +52,37 @@ class Inferencer:
         detector: str | Path | None = "detr",
         detector_weights: str | Path | None = None,
         detector_threshold: float | None = None,
+        max_people: int | None = None,
         focal: float | None = None,
         device: str | None = None,
         precision: str = "auto",
         flip_test: bool = False,
     ) -> None:
-        if backend not in ("auto", "torch") or precision not in ("auto", "full"):
-            raise InputError("Models run on the backend 'torch' at 'full' precision only.")
+        check_options(backend, precision)
         if focal is not None and not 0 < focal < math.inf:
             raise InputError(f"The focal length must be a positive number of pixels, not {focal}.")
-        self.focal, self.device = focal, choose_device(device)
+        if max_people is not None and max_people < 1:
+            raise InputError(f"The number of people must be 1 or more, not {max_people}.")
+        self.device = choose_device(device or (None if backend in ("auto", "torch") else "cpu"))
+        self.max_people = max_people
         self._detector_options = (detector, detector_weights, self.device, detector_threshold)
 
-        entry = zoo.find_model(model)
-        weights = weights or entry.require_weights()
-        config = read_config(entry.config)
-        if "head" not in config.model:
-            raise InputError(f"{model}: expected the config of a pose model. Is it a --detector?")
-        config.model.setdefault("test_cfg", {})["flip_test"] = flip_test
-        if body is not None:
-            if "mesh" not in config.model.head:
-                raise InputError(f"{model} is a 2D model, and has no body.")
-            config.model.head.mesh.body = str(body)
-        with DefaultScope.overwrite_default_scope("mmpose"):
-            estimator = MODELS.build(config.model)
-            self._pipeline = Compose(config.test_dataloader.dataset.pipeline)
-        self.model, meta = load_weights(estimator, weights, WHERE_TO_GET_WEIGHTS)
-        self.model.cfg = config
-        self.model.dataset_meta = meta.get("dataset_meta") or dataset_meta_from_config(config)
-        fuse_conv_bn(self.model.backbone)
-        self.model.to(self.device, memory_format=torch.channels_last).requires_grad_(False)
-
-        mesh = getattr(self.model.head, "mesh", None)
-        self.body = mesh.body if mesh else None
+        self.estimator = Estimator(model, weights, body, self.device, flip_test, focal)
+        self.backend = self.estimator.accelerate(backend, precision)
+        self.model, self.body = self.estimator.model, self.estimator.body
         self.faces: np.ndarray | None = self.body.faces if self.body else None
         self.joint_names = list(JOINT_NAMES) if self.body else []
         self.keypoint_names = list(self.model.dataset_meta["keypoint_id2name"].values())
+        self.links = self.model.dataset_meta["skeleton_links"]
 
     @cached_property
     def detector(self) -> Detector | None:
         """The person detector, or ``None`` if the whole picture is one person."""
         name, *options = self._detector_options
-        return None if name in (None, "none") else Detector(name, *options)  # type: ignore[arg-type]
+        if name in (None, "none"):
+            return None
+        return Detector(name, *options, backend=self.backend)  # type: ignore[arg-type, misc]
 
-    @torch.inference_mode()
     def __call__(
         self, image: ImageLike, boxes: Sequence[Sequence[float]] | np.ndarray | None = None
     ) -> list[Person]:
@@ -108,66 +91,58 @@ class Inferencer:
         Args:
             boxes: Tight (x1, y1, x2, y2) pixel boxes, which replace the detector's.
         """
-        pixels = np.ascontiguousarray(read_image(image)[..., ::-1])  # OpenMMLab works in BGR.
+        pixels = _bgr(read_image(image))
         height, width = pixels.shape[:2]
         if boxes is None and self.detector:
             boxes, scores = self.detector(pixels)
-        else:
-            boxes = _checked_boxes(
-                [[0, 0, width, height]] if boxes is None else boxes, width, height
+            kept = largest(boxes, self.max_people)
+            return self.estimator(pixels, boxes[kept], scores[kept])
+        boxes = checked_boxes([[0, 0, width, height]] if boxes is None else boxes, width, height)
+        return self.estimator(pixels, boxes, np.ones(len(boxes), np.float32))
+
+    def video(
+        self,
+        source: str | Path | int,
+        start: float = 0,
+        end: float | None = None,
+        smooth: bool = True,
+        track_ids: Collection[int] | None = None,
+    ) -> Iterator[Frame]:
+        """Each frame of a video file, or of the webcam of this number, with its people.
+
+        Args:
+            start: With ``end``, the range of times to read, in seconds.
+            smooth: Steady each track's motion, and give it one shape. Frames then arrive up to
+                half a second late.
+            track_ids: Leave out everyone else.
+        """
+        frames = self._tracked(read_frames(source, start, end))
+        if track_ids is not None:
+            frames = (
+                replace(frame, people=[p for p in frame.people if p.track_id in track_ids])
+                for frame in frames
             )
-            scores = np.ones(len(boxes), np.float32)
-        people: list[Person] = []
-        for start in range(0, len(boxes), _BATCH):
-            crops = [
-                self._pipeline(
-                    {
-                        **self.model.dataset_meta,
-                        "img": pixels,
-                        "bbox": box[None],
-                        "bbox_score": score[None],
-                    }
-                )
-                for box, score in zip(boxes[start : start + _BATCH], scores[start:], strict=False)
-            ]
-            for sample in self.model.test_step(pseudo_collate(crops)):
-                people.append(self._person(sample, len(people)))
-        return people
-
-    def _person(self, sample: PoseDataSample, index: int) -> Person:
-        found = sample.pred_instances
-        box, score = found.bboxes[0], float(found.bbox_scores[0])
-        flat = (box, score, index, found.keypoints[0], found.keypoint_scores[0])
-        if self.body is None:
-            return Person(*flat)
-        placement = place_prediction(sample.to_dict(), self.focal)
-        rotations, betas = torch.tensor(found.rotations), torch.tensor(found.betas)
-        rotations[:, 0] = placement.rotation @ rotations[:, 0]
-        # smplx turns the body about its rest pelvis, and leaves the pelvis there.
-        rest_pelvis = self.body.rest_points(betas.to(self.device))[:, 0].cpu()
-        return Person(
-            *flat,
-            joints_cam=placement.apply(found.points_cam)[0, :NUM_JOINTS].numpy(),
-            vertices_cam=placement.apply(found.vertices)[0].numpy(),
-            intrinsics=placement.intrinsics.numpy(),
-            rotations=rotations[0].numpy(),
-            betas=betas[0].numpy(),
-            translation=(placement.pelvis_cam - rest_pelvis)[0].numpy(),
-        )
-
-
-def _checked_boxes(boxes: Any, width: int, height: int) -> np.ndarray:
-    try:
-        array = np.array(boxes, np.float32).reshape(len(boxes), 4)
-    except (ValueError, TypeError) as error:
-        raise InputError("Expected boxes as [[x1, y1, x2, y2], ...].") from error
-    if len(array) > MAX_PEOPLE:
-        raise InputError(f"{len(array)} boxes are past the limit of {MAX_PEOPLE} in one picture.")
-    for box in array:
-        if not (np.isfinite(box).all() and (box[2:] > box[:2]).all()):
-            raise InputError(
-                f"Box {box.tolist()} is not (x1, y1, x2, y2) with x1 < x2 and y1 < y2."
+        if smooth:
+            return smoothed(
+                frames, self.body, self.body is not None and self.model.head.mesh.parametric
             )
-        if (box[2:] <= 0).any() or (box[:2] >= (width, height)).any():
-            raise InputError(f"Box {box.tolist()} lies outside the {width}x{height} picture.")
-    return array
+        return frames
+
+    def _tracked(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        tracker = None
+        for frame in frames:
+            if self.detector is None:
+                yield replace(frame, people=self(frame.image))
+                continue
+            tracker = tracker or Tracker(
+                self.detector.candidates,
+                self.detector.threshold,
+                self.estimator,
+                self.links,
+                self.max_people,
+            )
+            yield replace(frame, people=tracker(_bgr(frame.image), frame.time))
+
+
+def _bgr(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(image, cv2.COLOR_RGB2BGR)  # OpenMMLab's order

@@ -2,6 +2,9 @@
 
 from feater_mm.models.backbones.dinov2 import DINOv2
 from feater_mm.models.backbones.hrnet import HRNetStage3
+from feater_mm.models.dcgnet.head import DCGNetHead, DCGNetLoss
+from feater_mm.models.dcgnet.network import DCGNet
+from feater_mm.models.dcgnet.regressor import MeshRegressor
 from feater_mm.models.heads.heatmap import FeatERHeatmapHead, LandmarkHeatmaps
 from feater_mm.models.heads.hybrik import HybrIKMesh
 from feater_mm.models.heads.mesh_head import FeatERMeshHead
@@ -14,6 +17,9 @@ from feater_mm.models.necks.vanilla import VanillaTransformer
 from feater_mm.models.stage_one import StageOne
 
 __all__ = [
+    "DCGNet",
+    "DCGNetHead",
+    "DCGNetLoss",
     "DINOv2",
     "FeatER",
     "FeatERHeatmapHead",
@@ -23,6 +29,7 @@ __all__ = [
     "LandmarkHeatmaps",
     "MapReconstruction",
     "MeshLoss",
+    "MeshRegressor",
     "PriorLifting",
     "StageOne",
     "VanillaTransformer",

@@ -5,19 +5,29 @@ unless every parameter gets a gradient on every rank.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import torch
 import torch.nn.functional as F
 from mmengine.logging import MessageHub
 from mmpose.registry import MODELS
 from torch import Tensor, nn
 
 from feater_mm.geometry.camera import DEPTH_RANGE
-from feater_mm.geometry.skeleton import NUM_JOINTS, NUM_ROTATIONS, PARENTS
+from feater_mm.geometry.skeleton import (
+    LANDMARK_PARENTS,
+    LANDMARKS,
+    NUM_JOINTS,
+    NUM_ROTATIONS,
+    PARENTS,
+    depth_steps,
+)
 from feater_mm.models.heads.hybrik import HybrIKMesh
 from feater_mm.models.necks.base import neck_reconstruction_error
-from feater_mm.models.records import LANDMARKS, LiftedPose
+from feater_mm.models.records import LiftedPose
 from feater_mm.targets import MeshTargets
+
+_Part = TypeVar("_Part")
 
 
 class Prediction(NamedTuple):
@@ -34,7 +44,8 @@ def _spread(weights: Tensor, errors: Tensor) -> Tensor:
     return weights.reshape(*weights.shape, *[1] * (errors.ndim - weights.ndim)).expand_as(errors)
 
 
-def _labelled_mean(errors: Tensor, weights: Tensor) -> Tensor:
+def labelled_mean(errors: Tensor, weights: Tensor) -> Tensor:
+    """The weighted mean, or 0 without labels. ``weights`` cover the leading axes."""
     weights = _spread(weights, errors)
     return (errors * weights).sum() / weights.sum().clamp(min=1)
 
@@ -44,7 +55,7 @@ def _masked_mse(predicted: Tensor, true: Tensor, weights: Tensor) -> Tensor:
     return ((predicted - true).square() * _spread(weights, predicted)).mean()
 
 
-def _present(value: Tensor | None, part: str) -> Tensor:
+def _present(value: _Part | None, part: str) -> _Part:
     if value is None:
         raise ValueError(f"A loss term needs the model to have {part}")
     return value
@@ -58,7 +69,24 @@ def uvd(prediction: Prediction, targets: MeshTargets) -> Tensor:
     """L1 on the lifted points in the crop. Photos with 2D labels teach u and v."""
     count = prediction.lifted.uvd.shape[1]
     errors = (prediction.lifted.uvd - targets.uvd[:, :count]).abs()
-    return _labelled_mean(errors, targets.uvd_weights[:, :count])
+    return labelled_mean(errors, targets.uvd_weights[:, :count])
+
+
+def volumes(prediction: Prediction, targets: MeshTargets) -> Tensor:
+    """Cross-entropy of each volume along its three axes. Not in the paper.
+
+    ``uvd`` moves only a volume's mean, and not at all once the volume is sharp. From random
+    weights, some joints then stay in a wrong cell for good.
+    """
+    planes, depths = _present(prediction.lifted.marginals, "VolumeLifting")
+    errors = []
+    for axis, shares in enumerate((planes.sum(2), planes.sum(3), depths)):
+        size = shares.shape[2]
+        true = (targets.uvd[:, :NUM_JOINTS, axis, None] + 0.5) * size
+        # Two bins share the target, so that its mean is the label.
+        target = (1 - (torch.arange(size).to(true) - true).abs()).clamp(min=0)
+        errors.append(-(target * (shares + 1e-20).log()).sum(2))
+    return labelled_mean(torch.stack(errors, 2), targets.uvd_weights[:, :NUM_JOINTS])
 
 
 def joints(prediction: Prediction, targets: MeshTargets) -> Tensor:
@@ -66,7 +94,7 @@ def joints(prediction: Prediction, targets: MeshTargets) -> Tensor:
     errors = (
         prediction.lifted.points_cam[:, :NUM_ROTATIONS] - targets.points_cam[:, :NUM_ROTATIONS]
     ).abs()
-    return _labelled_mean(errors, targets.points_weights[:, :NUM_ROTATIONS]) / DEPTH_RANGE
+    return labelled_mean(errors, targets.points_weights[:, :NUM_ROTATIONS]) / DEPTH_RANGE
 
 
 def bone_directions(prediction: Prediction, targets: MeshTargets) -> Tensor:
@@ -76,7 +104,7 @@ def bone_directions(prediction: Prediction, targets: MeshTargets) -> Tensor:
         for points in (prediction.lifted.points_cam, targets.points_cam)
     )
     weights = targets.points_weights[:, 1:NUM_JOINTS] * targets.points_weights[:, PARENTS[1:]]
-    return _labelled_mean((predicted - true).abs(), weights)
+    return labelled_mean((predicted - true).abs(), weights)
 
 
 def bone_lengths(prediction: Prediction, _: MeshTargets) -> Tensor:
@@ -111,14 +139,16 @@ def camera(prediction: Prediction, targets: MeshTargets) -> Tensor:
 def heatmaps(prediction: Prediction, targets: MeshTargets) -> Tensor:
     """Cross-entropy of the landmarks' heatmaps."""
     errors = _present(prediction.heatmap_errors, "a heatmap head")
-    return _labelled_mean(errors, targets.uvd_weights[:, LANDMARKS, 0])
+    return labelled_mean(errors, targets.uvd_weights[:, LANDMARKS, 0])
 
 
 def depth_hints(prediction: Prediction, targets: MeshTargets) -> Tensor:
-    """L1 on the depths that the maps give for landmarks in view."""
+    """L1 on the depths that the maps give for landmarks in view, and twice on their steps."""
     hints = _present(prediction.lifted.depth_hints, "PriorLifting")
     weights = (targets.points_weights * targets.in_view)[:, LANDMARKS]
-    return _labelled_mean((hints - targets.uvd[:, LANDMARKS, 2]).abs(), weights)
+    errors = hints - targets.uvd[:, LANDMARKS, 2]
+    steps = labelled_mean(depth_steps(errors).abs(), weights * weights[:, LANDMARK_PARENTS])
+    return labelled_mean(errors.abs(), weights) + 2 * steps
 
 
 def _map_errors(prediction: Prediction) -> Tensor:
@@ -143,14 +173,14 @@ def neck_reconstruction_mse(prediction: Prediction, _: MeshTargets) -> Tensor:
 TERMS: dict[str, Callable[[Prediction, MeshTargets], Tensor]] = {
     term.__name__: term
     for term in (
-        *(uvd, joints, bone_directions, bone_lengths, betas, rotations, twists, camera),
+        *(uvd, volumes, joints, bone_directions, bone_lengths, betas, rotations, twists, camera),
         *(heatmaps, depth_hints, reconstruction_l1, reconstruction_mse, neck_reconstruction_mse),
     )
 }
 LABELS_NEEDED = {
-    **dict.fromkeys(("uvd", "heatmaps"), "2D"),
+    **dict.fromkeys(("uvd", "volumes", "heatmaps", "projected"), "2D"),
     **dict.fromkeys(("joints", "bone_directions", "camera", "depth_hints"), "3D"),
-    **dict.fromkeys(("betas", "rotations"), "body"),
+    **dict.fromkeys(("betas", "rotations", "vertices"), "body"),
     "twists": "twist",
 }
 

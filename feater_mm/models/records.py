@@ -5,15 +5,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from feater_mm.geometry.skeleton import COCO_POINTS, POINT
-
-LANDMARKS = [
-    *COCO_POINTS,
-    *(POINT[name] for name in ("photo_neck", "head_top", "left_hand", "right_hand")),
-    *(POINT[name] for name in ("left_big_toe", "right_big_toe")),
-]
-"""The L points that a 2D heatmap can find in a picture."""
-
 
 def full_precision(like: Tensor) -> torch.autocast:
     """Suspend mixed precision: coordinates and kinematics need float32."""
@@ -38,6 +29,7 @@ class LiftedPose(NamedTuple):
     twists: Tensor  # (B, 23, 2) (cos, sin), not normalised
     camera: Tensor  # (B, 3) the crop camera
     depth_hints: Tensor | None = None  # (B, L) d of each landmark, from the picture alone
+    marginals: tuple[Tensor, Tensor] | None = None  # of the volumes: (B, J, H, W) and (B, J, D)
 
 
 class MeshOutput(NamedTuple):

@@ -6,6 +6,7 @@ import roma
 import torch
 from torch import Tensor
 
+from feater_mm.geometry.camera import UPRIGHT_FROM_CAM
 from feater_mm.geometry.rotations import swing, twist, twist_of, unit
 from feater_mm.geometry.skeleton import MIRROR, NUM_BETAS, POINT, mirror_rotations
 
@@ -15,7 +16,6 @@ _LEG = [POINT[f"left_{part}"] for part in ("hip", "knee", "ankle", "foot")]
 _SPINE = [POINT[name] for name in ("spine1", "spine2", "spine3")]
 _NECK = [POINT["neck"], POINT["head"]]
 _X, _Y, _Z = torch.eye(3)
-_UPRIGHT_CAM = torch.diag(torch.tensor([1.0, -1.0, -1.0]))
 
 
 class PoseSampler:
@@ -129,5 +129,5 @@ def _viewpoints(count: int, tumble: bool) -> Tensor:
     """Rotations from the y-up world to the camera. Photographers favour the front."""
     yaw = _choose(0.4, torch.randn(count) * 0.7, _degrees(count, -180, 180))
     pitch = torch.randn(count) * math.radians(12) + math.radians(6)
-    views = _UPRIGHT_CAM @ _about(_X, pitch) @ _about(_Y, yaw)
+    views = UPRIGHT_FROM_CAM @ _about(_X, pitch) @ _about(_Y, yaw)
     return _choose(0.06, roma.random_rotmat(count), views) if tumble else views

@@ -8,17 +8,17 @@ from torch import Tensor
 from feater_mm.body import Body
 from feater_mm.geometry.camera import DEPTH_RANGE
 from feater_mm.geometry.rotations import twist
-from feater_mm.geometry.skeleton import MIRROR
+from feater_mm.geometry.skeleton import LANDMARK_MIRROR, LANDMARKS, depth_steps, summed_steps
 from feater_mm.synthetic.poses import PoseSampler
 from feater_mm.targets import MeshTargets, point_targets
 
 
 class Sighting(NamedTuple):
-    """Every point of a person as seen in a crop, with errors."""
+    """The landmarks of a person as seen in a crop, with errors."""
 
-    uv: Tensor  # (B, P, 2)
-    depths: Tensor  # (B, P) the d of uvd
-    scores: Tensor  # (B, P)
+    uv: Tensor  # (B, L, 2)
+    depths: Tensor  # (B, L) the d of uvd
+    scores: Tensor  # (B, L)
 
 
 class Sightings:
@@ -50,7 +50,7 @@ class Sightings:
             twists=twists,
             twist_weights=torch.ones(twists.shape[:2]),
         )
-        return _observe(targets.uvd, in_view), targets
+        return _observe(targets.uvd[:, LANDMARKS], in_view[:, LANDMARKS]), targets
 
 
 def _chance(probability: float | Tensor, *shape: int) -> Tensor:
@@ -93,14 +93,14 @@ def _observe(uvd: Tensor, in_view: Tensor) -> Sighting:
         _uniform(0.15, 0.95, count, size),
         _uniform(0.02, 0.2, count, size),
     )
-    uv = uvd[..., :2] + (0.007 + 0.05 * doubt[..., None]) * torch.randn(count, size, 2)
-    uv = torch.where(_chance(0.2 * doubt**2, count, size)[..., None], uv[:, MIRROR], uv)
+    uv = uvd[..., :2] + (0.005 + 0.05 * doubt[..., None]) * torch.randn(count, size, 2)
+    uv = torch.where(_chance(0.2 * doubt**2, count, size)[..., None], uv[:, LANDMARK_MIRROR], uv)
     lost = _chance(0.25 * doubt**2, count, size) | ~in_view
     uv = torch.where(lost[..., None], 0.2 * torch.randn(count, size, 2), uv).clamp(-0.5, 0.5)
 
-    # Estimated depths shrink towards the pelvis, and neighbours err together.
-    depth = uvd[..., 2] * _uniform(0.4, 1.0, count, 1) + 0.02 * torch.randn(count, 1)
-    depth += (uvd[..., :2] * 0.06 * torch.randn(count, 1, 2)).sum(-1)
-    depth += (0.08 + 0.12 * doubt) / DEPTH_RANGE * torch.randn(count, size)
+    # Estimated steps in depth are too short, and a whole person may seem to lean.
+    lean = (uvd[..., :2] * 0.05 * torch.randn(count, 1, 2)).sum(-1)
+    steps = depth_steps(uvd[..., 2] + lean) * _uniform(0.4, 1.1, count, size) * in_view
+    steps += (_uniform(0.02, 0.07, count, 1) + 0.1 * doubt) / DEPTH_RANGE * torch.randn(count, size)
     scores = torch.where(in_view, 1 - doubt, 0.3 * torch.rand(count, size) ** 4)
-    return Sighting(uv, depth, scores)
+    return Sighting(uv, summed_steps(steps), scores)

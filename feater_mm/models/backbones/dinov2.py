@@ -49,7 +49,7 @@ class DINOv2(MustFit, BaseModule):
         if frozen_blocks:
             self.vit.requires_grad_(False)
             self.vit.blocks[frozen_blocks:].requires_grad_(True)
-            self.vit.norm.requires_grad_(True)
+            self.vit.norm.requires_grad_(frozen_blocks < len(self.vit.blocks))
 
     def init_weights(self) -> None:
         from timm.layers import resample_abs_pos_embed
@@ -66,6 +66,8 @@ class DINOv2(MustFit, BaseModule):
     def forward(self, crops: Tensor) -> tuple[Tensor]:
         for block in self.vit.blocks:
             # On CPUs the fused kernel's backward pass costs a quarter of the training speed.
-            block.attn.fused_attn = crops.is_cuda or not self.training
+            block.attn.fused_attn = crops.is_cuda or not (
+                self.training and block.attn.qkv.weight.requires_grad
+            )
         tokens = self.vit.forward_features(crops)[:, 1:]
-        return (tokens.mT.unflatten(2, self.vit.patch_embed.grid_size),)
+        return (tokens.reshape(-1, *self.vit.patch_embed.grid_size, _WIDTH).movedim(3, 1),)

@@ -8,12 +8,10 @@ from mmpose.models.heads import HeatmapHead
 from mmpose.registry import MODELS
 from torch import Tensor, nn
 
-from feater_mm.geometry.skeleton import MIRROR
+from feater_mm.geometry.skeleton import LANDMARK_MIRROR, LANDMARKS
 from feater_mm.models.necks.base import neck_reconstruction_error
-from feater_mm.models.records import LANDMARKS, Landmarks
+from feater_mm.models.records import Landmarks
 from feater_mm.weights.fit import MustFit
-
-_LANDMARK_MIRROR = [LANDMARKS.index(MIRROR[point]) for point in LANDMARKS]
 
 
 @MODELS.register_module()
@@ -66,6 +64,9 @@ def expected_cell(maps: Tensor) -> Tensor:
 class LandmarkHeatmaps(nn.Module):
     """For each landmark, one distribution over the map's cells and "out of view".
 
+    Every cell also votes for "out of view", so that a torso which ends at the picture's edge can
+    outweigh something that looks like a knee.
+
     Args:
         sigma: The spread of the training target, in cells.
     """
@@ -78,19 +79,22 @@ class LandmarkHeatmaps(nn.Module):
             nn.GELU(),
             nn.Linear(hidden_channels, len(LANDMARKS)),
         )
-        self.out_of_view = nn.Parameter(torch.full((len(LANDMARKS), 1), 4.0))
+        self.out_of_view = nn.Linear(hidden_channels, len(LANDMARKS))
+        nn.init.zeros_(self.out_of_view.weight)
+        nn.init.constant_(self.out_of_view.bias, -2.5)
 
     def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         """Log-probabilities of the cells (B, L, H, W), and of being out of view (B, L)."""
-        logits = self.layers(maps.movedim(1, -1)).movedim(-1, 1).float()
-        elsewhere = self.out_of_view.expand(logits.shape[0], -1, -1)
+        hidden = self.layers[:-1](maps.movedim(1, 3))
+        logits = self.layers[-1](hidden).movedim(3, 1).float()
+        elsewhere = self.out_of_view(hidden).float().flatten(1, 2).logsumexp(1)[..., None]
         log_odds = torch.cat([logits.flatten(2), elsewhere], 2).log_softmax(2)
         return log_odds[..., :-1].view(logits.shape), log_odds[..., -1]
 
     @staticmethod
     def mirror(heatmaps: Tensor) -> Tensor:
         """The heatmaps of the mirrored crop."""
-        return heatmaps[:, _LANDMARK_MIRROR].flip(-1)
+        return heatmaps[:, LANDMARK_MIRROR].flip(-1)
 
     @staticmethod
     def decode(heatmaps: Tensor) -> Landmarks:

@@ -14,8 +14,31 @@ from feater_mm.geometry.skeleton import NUM_JOINTS
 from feater_mm.models.records import LiftedPose
 
 
+class OnBody(nn.Module):
+    """A part whose weights, and those before it, are for one kind of body."""
+
+    body_kind: Tensor
+    parametric: bool  # whether its rotations and shape give its vertices exactly
+
+    def __init__(self, body: str) -> None:
+        super().__init__()
+        self.body = Body(body)
+        self.register_buffer("body_kind", torch.tensor(int(self.body.kind)))
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
+        trained_on = int(state_dict.get(prefix + "body_kind", self.body_kind))
+        if trained_on != self.body.kind:
+            raise InputError(
+                f"The weights were trained on SMPL, not on the open body. {WHERE_TO_GET_SMPL}"
+                if trained_on == BodyKind.SMPL
+                else f"The weights were trained on the open body, but {self.body.path} is SMPL. "
+                "Use the body 'open', which comes with the package, or weights trained on SMPL."
+            )
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+
 @MODELS.register_module()
-class HybrIKMesh(nn.Module):
+class HybrIKMesh(OnBody):
     """Solves for the body's rotations, and skins it. It has no parameters.
 
     Args:
@@ -24,13 +47,11 @@ class HybrIKMesh(nn.Module):
             naive solver.
     """
 
-    body_kind: Tensor
+    parametric = True
 
     def __init__(self, body: str, max_drift: float = 0.015) -> None:
-        super().__init__()
-        self.body = Body(body)
+        super().__init__(body)
         self.max_drift = max_drift
-        self.register_buffer("body_kind", torch.tensor(int(self.body.kind)))
 
     def solve(self, lifted: LiftedPose) -> Tensor:
         """Local rotations (B, 24, 3, 3). Their gradient reaches the twists and the shape only."""
@@ -43,14 +64,3 @@ class HybrIKMesh(nn.Module):
     def forward(self, lifted: LiftedPose) -> tuple[Tensor, PosedBody]:
         rotations = self.solve(lifted)
         return rotations, self.body(rotations, lifted.betas)
-
-    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
-        trained_on = int(state_dict.get(prefix + "body_kind", self.body_kind))
-        if trained_on != self.body.kind:
-            raise InputError(
-                f"The weights were trained on SMPL, not on the open body. {WHERE_TO_GET_SMPL}"
-                if trained_on == BodyKind.SMPL
-                else f"The weights were trained on the open body, but {self.body.path} is SMPL. "
-                "Use the body 'open', which comes with the package, or weights trained on SMPL."
-            )
-        super()._load_from_state_dict(state_dict, prefix, *args)

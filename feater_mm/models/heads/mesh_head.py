@@ -10,17 +10,67 @@ from mmpose.structures import PoseDataSample
 from torch import Tensor
 
 from feater_mm.geometry.camera import cam_to_uv, fit_crop_camera
-from feater_mm.geometry.skeleton import ANCHORS, COCO_POINTS, MIRROR, mirror_points, mirror_twists
+from feater_mm.geometry.skeleton import (
+    ANCHORS,
+    COCO_POINTS,
+    LANDMARKS,
+    MIRROR,
+    mirror_points,
+    mirror_twists,
+)
 from feater_mm.models.losses import Prediction
-from feater_mm.models.records import LANDMARKS, LiftedPose, MeshOutput, full_precision
+from feater_mm.models.records import LiftedPose, MeshOutput, full_precision
 from feater_mm.targets import MeshTargets
 from feater_mm.weights.fit import MustFit
 
 Features = tuple[Tensor, ...]
 
 
+def targets_of(samples: list[PoseDataSample]) -> MeshTargets:
+    """A batch's labels."""
+    labels = [sample.gt_instance_labels for sample in samples]
+    return MeshTargets(*(torch.cat([x[key] for x in labels]) for key in MeshTargets._fields))
+
+
+class MeshHead(MustFit, BaseHead):
+    """What inference, metrics and export need of a head. Its child ``mesh`` is an ``OnBody``."""
+
+    def solve(self, maps: Tensor, flipped_maps: Tensor | None = None) -> MeshOutput:
+        """The mesh in the maps; with those of the mirrored crop, the mean of the two views."""
+        raise NotImplementedError
+
+    def network(self, maps: Tensor) -> None:
+        """Run the learned layers and nothing that depends on the body, to have them counted."""
+        raise NotImplementedError
+
+    def forward(self, feats: Features) -> MeshOutput:
+        return self.solve(feats[-1])
+
+    def predict(
+        self, feats: Any, batch_data_samples: list[PoseDataSample], test_cfg: dict | None = None
+    ) -> list[InstanceData]:
+        """COCO's 17 ``keypoints``, which the estimator maps to the image, and the mesh's fields."""
+        flip_test = bool(test_cfg and test_cfg.get("flip_test"))
+        views = [view[-1] for view in feats] if flip_test else [feats[-1]]
+        output = MeshOutput(*(part.detach().cpu() for part in self.solve(*views)))
+        predictions = []
+        for index, sample in enumerate(batch_data_samples):
+            fields = {name: part[index, None].numpy() for name, part in output._asdict().items()}
+            # A mirrored crop's u is off by one pixel, and so the mean of the two by half of one.
+            uv = fields.pop("points_uv") - 0.5 * flip_test / torch.tensor(sample.input_size).numpy()
+            predictions.append(
+                InstanceData(
+                    keypoints=((uv[:, COCO_POINTS] + 0.5) * sample.input_size).astype("float32"),
+                    keypoint_scores=fields["point_scores"][:, COCO_POINTS],
+                    points_img=(uv * sample.input_scale + sample.input_center).astype("float32"),
+                    **fields,
+                )
+            )
+        return predictions
+
+
 @MODELS.register_module()
-class FeatERMeshHead(MustFit, BaseHead):
+class FeatERMeshHead(MeshHead):
     """Refined maps in; 2D keypoints, 3D joints and a mesh out.
 
     Args:
@@ -53,8 +103,8 @@ class FeatERMeshHead(MustFit, BaseHead):
             self.lifting.mean_betas.copy_(self.mesh.body.mean_betas())
         super().init_weights()
 
-    def forward(self, feats: Features) -> MeshOutput:
-        return self._mesh_output(self.lift(feats[-1]))
+    def network(self, maps: Tensor) -> None:
+        self.lift(maps)
 
     def lift(self, maps: Tensor, flipped_maps: Tensor | None = None) -> LiftedPose:
         """The skeleton in the maps; with those of the mirrored crop, the mean of the two."""
@@ -74,7 +124,8 @@ class FeatERMeshHead(MustFit, BaseHead):
         ]
         return poses[0] if flipped_maps is None else _flip_average(*poses)
 
-    def _mesh_output(self, lifted: LiftedPose) -> MeshOutput:
+    def solve(self, maps: Tensor, flipped_maps: Tensor | None = None) -> MeshOutput:
+        lifted = self.lift(maps, flipped_maps)
         with full_precision(lifted.uvd):
             rotations, (vertices, points) = self.mesh(lifted)
             uv, scores, count = lifted.uvd[..., :2], lifted.scores, lifted.uvd.shape[1]
@@ -84,33 +135,10 @@ class FeatERMeshHead(MustFit, BaseHead):
                 scores = torch.cat([scores, scores[:, ANCHORS[count:]]], 1)
         return MeshOutput(vertices, rotations, lifted.betas, points, uv, scores)
 
-    def predict(
-        self, feats: Any, batch_data_samples: list[PoseDataSample], test_cfg: dict | None = None
-    ) -> list[InstanceData]:
-        """COCO's 17 ``keypoints``, which the estimator maps to the image, and the mesh's fields."""
-        flip_test = bool(test_cfg and test_cfg.get("flip_test"))
-        views = [view[-1] for view in feats] if flip_test else [feats[-1]]
-        output = MeshOutput(*(part.detach().cpu() for part in self._mesh_output(self.lift(*views))))
-        predictions = []
-        for index, sample in enumerate(batch_data_samples):
-            fields = {name: part[index, None].numpy() for name, part in output._asdict().items()}
-            # A mirrored crop's u is off by one pixel, and so the mean of the two by half of one.
-            uv = fields.pop("points_uv") - 0.5 * flip_test / torch.tensor(sample.input_size).numpy()
-            predictions.append(
-                InstanceData(
-                    keypoints=((uv[:, COCO_POINTS] + 0.5) * sample.input_size).astype("float32"),
-                    keypoint_scores=fields["point_scores"][:, COCO_POINTS],
-                    points_img=(uv * sample.input_scale + sample.input_center).astype("float32"),
-                    **fields,
-                )
-            )
-        return predictions
-
     def loss(
         self, feats: Features, batch_data_samples: list[PoseDataSample], train_cfg: Any = None
     ) -> dict[str, Tensor]:
-        labels = [sample.gt_instance_labels for sample in batch_data_samples]
-        targets = MeshTargets(*(torch.cat([x[key] for x in labels]) for key in MeshTargets._fields))
+        targets = targets_of(batch_data_samples)
         maps, landmarks, heatmap_errors = feats[-1], None, None
         if self.heatmap:
             cells, elsewhere = self.heatmap(maps)

@@ -11,13 +11,21 @@ from torch import Tensor, nn
 
 from feater_mm.errors import InputError
 from feater_mm.geometry.camera import DEPTH_RANGE, uvd_to_cam
-from feater_mm.geometry.skeleton import NUM_BETAS, NUM_POINTS, NUM_ROTATIONS, POINT, POINT_NAMES
-from feater_mm.models.records import LANDMARKS, Landmarks, LiftedPose, full_precision
+from feater_mm.geometry.skeleton import (
+    LANDMARK_PARENTS,
+    LANDMARKS,
+    NUM_BETAS,
+    NUM_POINTS,
+    NUM_ROTATIONS,
+    POINT,
+    summed_steps,
+)
+from feater_mm.models.heads.heatmap import bump
+from feater_mm.models.records import Landmarks, LiftedPose, full_precision
 from feater_mm.weights.fit import MustFit
 
 _NUM_TWISTS = NUM_ROTATIONS - 1
 _HINT_TO_UNIT = 2 * DEPTH_RANGE  # brings a d of half a metre to 1
-_IS_LEG = [POINT_NAMES[point].endswith(("knee", "ankle", "toe")) for point in LANDMARKS]
 _SAME_PLACE = {POINT[f"{side}_hip"]: POINT[f"{side}_photo_hip"] for side in ("left", "right")}
 # Each point's landmark; those without one get an extra slot, of score 0.
 _LANDMARK_OF = [
@@ -76,7 +84,7 @@ class PosePrior(MustFit, BaseModule):
             hidden = hidden + block(hidden)
         with full_precision(hidden):
             points, betas, twists, log_scale = self.out(hidden).split(self.sizes, 1)
-            guess, depth, gate = points.unflatten(1, (NUM_POINTS, 4)).split([2, 1, 1], 2)
+            guess, depth, gate = points.reshape(-1, NUM_POINTS, 4).split([2, 1, 1], 2)
             figure, trust, scores = (
                 nn.functional.pad(part, (0, 0, 0, 1))[:, _LANDMARK_OF]
                 for part in (figure, trust, scores)
@@ -88,65 +96,64 @@ class PosePrior(MustFit, BaseModule):
             camera = torch.cat([scale, points_uv[:, 0] / scale], 1)
             points_cam = uvd_to_cam(uvd, camera, self.focal)
         return LiftedPose(
-            uvd, points_cam, scores[..., 0], betas, twists.unflatten(1, (-1, 2)), camera
+            uvd, points_cam, scores[..., 0], betas, twists.reshape(-1, _NUM_TWISTS, 2), camera
         )
 
 
 @MODELS.register_module()
 class PriorLifting(BaseModule):
-    """Reads each landmark's depth from the maps under its heatmap, and asks a ``PosePrior``.
+    """Reads depths from the maps under the heatmaps, and asks a ``PosePrior``.
 
-    The maps also correct the prior's shape and twists, which positions leave open.
+    Each landmark's depth is a step from its parent's, read at both ends and in the middle: which
+    way a limb points shows on the limb, but its distance from the pelvis does not. The maps also
+    correct the prior's shape and twists, which positions leave open.
 
     Args:
-        hint_noise: Metres of noise on the depths in training. They are learned from synthetic
+        hint_noise: Metres of noise on each step in training. Steps are learned from synthetic
             people alone, and are less exact on photos than the prior would come to expect.
-        leg_scores: Outside training, a knee, ankle or toe counts as unseen below the first score,
-            and in full above the second. Nearly every training photo shows legs, so the heatmaps
-            find faint ones in people who are cut off at the waist, and would fold them up.
     """
 
     def __init__(
-        self,
-        in_channels: int,
-        prior: dict,
-        hidden_channels: int = 128,
-        hint_noise: float = 0.05,
-        leg_scores: tuple[float, float] | None = None,
+        self, in_channels: int, prior: dict, hidden_channels: int = 192, hint_noise: float = 0.025
     ) -> None:
         super().__init__()
         self.prior = MODELS.build(prior)
-        self.focal, self.hint_noise, self.leg_scores = self.prior.focal, hint_noise, leg_scores
-        self.embed = nn.Sequential(nn.Linear(in_channels, hidden_channels), nn.GELU())
-        self.to_depth = nn.Parameter(torch.zeros(len(LANDMARKS), hidden_channels))
+        self.focal, self.hint_noise = self.prior.focal, hint_noise
+        self.embed = nn.Linear(3 * in_channels + 2, hidden_channels)
+        self.identity = nn.Parameter(torch.zeros(len(LANDMARKS), hidden_channels))
+        self.to_step = nn.Parameter(torch.zeros(len(LANDMARKS), hidden_channels))
         self.correct = nn.Sequential(
             nn.Linear(hidden_channels, 16),
             nn.Flatten(),
             nn.Dropout(0.1),
             nn.Linear(16 * len(LANDMARKS), NUM_BETAS + 2 * _NUM_TWISTS),
         )
-        nn.init.normal_(self.to_depth, std=0.01)
+        nn.init.normal_(self.to_step, std=0.01)
         nn.init.normal_(self.correct[-1].weight, std=1e-3)  # type: ignore[arg-type]
         nn.init.zeros_(self.correct[-1].bias)  # type: ignore[arg-type]
 
-    def _believed(self, scores: Tensor) -> Tensor:
-        if self.training or self.leg_scores is None:
-            return scores
-        low, high = self.leg_scores
-        belief = ((scores - low) / (high - low)).clamp(0, 1)
-        return scores * torch.where(torch.tensor(_IS_LEG, device=scores.device), belief, 1)
+    def _features(self, maps: Tensor, landmarks: Landmarks) -> Tensor:
+        """What the maps show (B, L, hidden) of the link from each landmark to its parent."""
+        uv, parent_uv = landmarks.uv, landmarks.uv[:, LANDMARK_PARENTS]
+        cells = ((uv + parent_uv) / 2 + 0.5) * uv.new_tensor(maps.shape[:-3:-1]) - 0.5
+        middle = bump(cells, maps, 1.5, 2).flatten(2)
+        values = maps.float().flatten(2).mT
+        own = landmarks.focus.flatten(2) @ values
+        between = middle @ values / middle.sum(2, keepdim=True)
+        seen = torch.cat([own, between, own[:, LANDMARK_PARENTS], 10 * (uv - parent_uv)], 2)
+        return nn.functional.gelu(self.embed(seen) + self.identity)
 
     def forward(self, maps: Tensor, landmarks: Landmarks) -> LiftedPose:
         with full_precision(maps):
-            features = self.embed(landmarks.focus.flatten(2) @ maps.float().flatten(2).mT)
-            hints = (features * self.to_depth).sum(2) / _HINT_TO_UNIT
-            noise = torch.randn_like(hints) * self.hint_noise / DEPTH_RANGE if self.training else 0
+            features = self._features(maps, landmarks)
+            steps = (features * self.to_step).sum(2) / (4 * _HINT_TO_UNIT)
+            noise = torch.randn_like(steps) * self.hint_noise / DEPTH_RANGE if self.training else 0
             lifted = self.prior(
-                landmarks.uv, hints.detach() + noise, self._believed(landmarks.scores)
+                landmarks.uv, summed_steps(steps.detach() + noise), landmarks.scores
             )
             extra = self.correct(features * landmarks.scores[..., None])
         return lifted._replace(
             betas=lifted.betas + extra[:, :NUM_BETAS],
-            twists=lifted.twists + 0.3 * extra[:, NUM_BETAS:].unflatten(1, (-1, 2)),
-            depth_hints=hints,
+            twists=lifted.twists + 0.3 * extra[:, NUM_BETAS:].reshape(-1, _NUM_TWISTS, 2),
+            depth_hints=summed_steps(steps),
         )

@@ -4,28 +4,32 @@ import torch
 import torch.nn.functional as F
 from mmpose.registry import MODELS
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
+from feater_mm import kernels
 from feater_mm.geometry.camera import RELEASED_FOCAL, uvd_to_cam
 from feater_mm.geometry.skeleton import NUM_BETAS, NUM_JOINTS, NUM_ROTATIONS
 from feater_mm.models.heads.heatmap import bump, expected_cell, expected_index
 from feater_mm.models.pointwise import Pointwise, pointwise
+from feater_mm.models.recompute import recomputed
 from feater_mm.models.records import Landmarks, LiftedPose, full_precision
 
+_JOINTS_AT_ONCE = 2  # Their volumes stay in the cache.
 
-def _marginals(features: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-    """One joint's softmax over its volume, summed to the cells (B, HW) and the depths (B, D)."""
-    logits = pointwise(features, weight, bias).float().flatten(1, 2)
-    # Dividing the marginals is cheaper than dividing the volume, and torch's softmax sums this
-    # many terms inexactly enough to move vertices by 0.3 mm.
-    volume = logits.sub_(logits.detach().amax((1, 2), keepdim=True)).exp_()
-    cells, depths = volume.sum(2), volume.sum(1)
-    return cells / cells.sum(1, keepdim=True), depths / depths.sum(1, keepdim=True)
+
+def marginals_formula(logits: Tensor, depth_bins: int) -> tuple[Tensor, Tensor]:
+    """exp of logits (B, cells, J * D), summed to the cells (B, J, cells) and depths (B, J, D).
+
+    Dividing these is cheaper than dividing the volume, and torch's softmax sums this many terms
+    inexactly enough to move vertices by 0.3 mm.
+    """
+    logits = logits.float().reshape(-1, logits.shape[1], logits.shape[2] // depth_bins, depth_bins)
+    volumes = (logits - logits.detach().amax(1, keepdim=True).amax(3, keepdim=True)).exp_()
+    return volumes.sum(3).mT, volumes.sum(1)
 
 
 @MODELS.register_module()
 class VolumeLifting(nn.Module):
-    """Soft-argmax over each joint's volume, one joint at a time.
+    """Soft-argmax over each joint's volume, two joints at a time.
 
     The volumes of all joints never exist together, and training recomputes each in the backward
     pass instead of keeping it.
@@ -69,19 +73,26 @@ class VolumeLifting(nn.Module):
         self.register_buffer("mean_betas", torch.zeros(NUM_BETAS))
         self.register_buffer("mean_camera", torch.tensor([0.9, 0, 0]))
 
+    def _marginals(self, features: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+        logits = pointwise(features, weight, bias).flatten(1, 2)
+        if not kernels.usable(logits, self.depth_bins):
+            return marginals_formula(logits, self.depth_bins)
+        from feater_mm.kernels.marginals import marginals  # Numba is slow to import.
+
+        return marginals(logits, self.depth_bins)
+
     def forward(self, maps: Tensor, landmarks: Landmarks | None = None) -> LiftedPose:
         height, width = maps.shape[2:]
         features = F.gelu(self.widen(maps.movedim(1, 3)))
-        weights, biases = (p.split(self.depth_bins) for p in self.to_volumes.parameters())
-        marginals = [
-            checkpoint(_marginals, features, *joint, use_reentrant=False, preserve_rng_state=False)
-            if self.training
-            else _marginals(features, *joint)
-            for joint in zip(weights, biases, strict=True)
-        ]
+        rows = _JOINTS_AT_ONCE * self.depth_bins
+        groups = zip(
+            self.to_volumes.weight.split(rows), self.to_volumes.bias.split(rows), strict=True
+        )
+        sums = [recomputed(self._marginals, features, *group) for group in groups]
         with full_precision(maps):
-            planes, depths = (torch.stack(parts, 1) for parts in zip(*marginals, strict=True))
-            planes = planes.unflatten(2, (height, width))
+            planes, depths = (torch.cat(parts, 1) for parts in zip(*sums, strict=True))
+            planes, depths = (part / part.sum(2, keepdim=True) for part in (planes, depths))
+            planes = planes.reshape(-1, NUM_JOINTS, height, width)
             cells = expected_cell(planes)
             bins = torch.cat([cells, expected_index(depths)[..., None]], -1)
             uvd = bins / bins.new_tensor([width, height, self.depth_bins]) - 0.5
@@ -92,6 +103,7 @@ class VolumeLifting(nn.Module):
                 points_cam=uvd_to_cam(uvd, camera, self.focal),
                 scores=(planes * bump(cells, planes, width / 10, 4)).detach().sum((2, 3)),
                 betas=self.mean_betas + self.to_betas(summary),
-                twists=self.to_twists(summary).unflatten(1, (-1, 2)),
+                twists=self.to_twists(summary).reshape(-1, NUM_ROTATIONS - 1, 2),
                 camera=camera,
+                marginals=(planes, depths),
             )

@@ -9,12 +9,13 @@ from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
-from mmcv.cnn.bricks import DropPath
 from mmpose.registry import MODELS
 from torch import Tensor, nn
 
+from feater_mm import kernels
 from feater_mm.models.necks.base import MapNeck, stretch, stretch_maps
 from feater_mm.models.pointwise import Pointwise
+from feater_mm.models.recompute import recomputed
 
 
 class MapNorm(nn.Module):
@@ -49,7 +50,7 @@ class LineAttention(nn.Module):
         lines = maps.reshape(-1, length, count)
         weights, biases = self.qkv.weight.chunk(3), self.qkv.bias[:, None].chunk(3)
         query, key, value = (
-            torch.baddbmm(bias * gain, (weight * gain).expand(len(lines), -1, -1), lines).view(
+            torch.baddbmm(bias * gain, (weight * gain).expand(lines.shape[0], -1, -1), lines).view(
                 -1, length // self.heads, count
             )
             for weight, bias, gain in zip(weights, biases, (self.scale, 1, 1), strict=True)
@@ -70,6 +71,7 @@ class FeatERBlock(nn.Module):
         scale_by: Literal["line", "head"],
         drop_path: float,
         eps: float,
+        recompute: bool = False,
     ) -> None:
         super().__init__()
         width, height = map_size
@@ -80,15 +82,34 @@ class FeatERBlock(nn.Module):
         self.norm2 = MapNorm(height, width, eps)
         self.expand = Pointwise(num_maps, ffn_ratio * num_maps)
         self.reduce = Pointwise(ffn_ratio * num_maps, num_maps)
-        self.drop_path = DropPath(drop_path)
+        self.drop_path, self.recompute = drop_path, recompute
 
     def forward(self, maps: Tensor) -> Tensor:
+        kept = F.dropout(torch.ones_like(maps[:, :2, 0, 0]), self.drop_path, self.training)
+        if self.recompute:
+            return recomputed(self._refine, maps, kept, parameters=self.parameters())
+        return self._refine(maps, kept)
+
+    def _refine(self, maps: Tensor, kept: Tensor) -> Tensor:
+        if not kernels.usable(maps, maps.shape[3]):
+            return self.formula(maps, kept)
+        from feater_mm.kernels.feater_block import feater_block  # Numba is slow to import.
+
+        across, down = self.width_attention, self.height_attention
+        layers = self.norm1, self.norm2, across.qkv, down.qkv, self.proj, self.expand, self.reduce
+        weights = [(layer.weight, layer.bias) for layer in layers]
+        scales = across.scale, down.scale
+        return feater_block(maps, kept, weights, across.heads, scales, self.norm1.eps)
+
+    def formula(self, maps: Tensor, kept: Tensor) -> Tensor:
+        """The block in plain operators. ``kept`` (B, 2) scales its two residual branches."""
+        kept = kept[:, :, None, None, None]
         normed = self.norm1(maps)
         mixed = self.width_attention(normed) + self.height_attention(
             normed.transpose(1, 2)
         ).transpose(1, 2)
-        maps = maps + self.drop_path(self.proj(mixed))
-        return maps + self.drop_path(self.reduce(F.gelu(self.expand(self.norm2(maps)))))
+        maps = torch.addcmul(maps, kept[:, 0], self.proj(mixed))
+        return torch.addcmul(maps, kept[:, 1], self.reduce(F.gelu(self.expand(self.norm2(maps)))))
 
 
 @MODELS.register_module()
@@ -99,6 +120,9 @@ class FeatER(MapNeck):
         scale_by: Whether attention is scaled by the length of a ``"line"``, as in the paper, or
             of one ``"head"``'s share of it, as in the released network.
         drop_path: Stochastic depth of the last block; it rises linearly from 0.
+        frozen: Training leaves it alone.
+        recompute: In training, compute each block again in the backward pass instead of keeping
+            its attention, which would be most of the memory.
     """
 
     def __init__(
@@ -111,6 +135,8 @@ class FeatER(MapNeck):
         scale_by: Literal["line", "head"] = "line",
         drop_path: float = 0.2,
         eps: float = 1e-5,
+        frozen: bool = False,
+        recompute: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_maps, map_size, **kwargs)
@@ -119,7 +145,9 @@ class FeatER(MapNeck):
         rates = [drop_path * index / max(num_blocks - 1, 1) for index in range(num_blocks)]
         self.blocks = nn.Sequential(
             *(
-                FeatERBlock(num_maps, map_size, num_heads, ffn_ratio, scale_by, rate, eps)
+                FeatERBlock(
+                    num_maps, map_size, num_heads, ffn_ratio, scale_by, rate, eps, recompute
+                )
                 for rate in rates
             )
         )
@@ -128,6 +156,7 @@ class FeatER(MapNeck):
             if isinstance(layer, nn.Linear):
                 nn.init.trunc_normal_(layer.weight, std=0.02)
                 nn.init.zeros_(layer.bias)
+        self.requires_grad_(not frozen)
 
     def refine(self, maps: Tensor) -> Tensor:
         maps = (maps + self.pos_embed).permute(0, 2, 3, 1).contiguous()

@@ -1,0 +1,48 @@
+# dcgnet-open: DC-GNet refines the mesh of feater-open, which stays frozen. See docs/dcgnet.md.
+_base_ = ["../feater/feater-open_dinov2-s_2xb12-3k_lsp-synthetic-196x196.py"]
+
+weights = dict(type="Pretrained", checkpoint="feater://feater-open")
+initial = _base_.model.head
+initial.lifting.prior.init_cfg = None
+model = dict(
+    backbone=dict(frozen_blocks=12, init_cfg=dict(**weights, prefix="backbone.")),
+    neck=dict(frozen=True, init_cfg=dict(**weights, prefix="neck.")),
+    head=dict(
+        _delete_=True,
+        type="DCGNetHead",
+        in_channels=64,
+        initial=dict(**initial, init_cfg=dict(**weights, prefix="head.")),
+        mesh=dict(type="DCGNet", body="open"),
+        loss=dict(type="DCGNetLoss"),
+    ),
+)
+
+# Only synthetic people have true vertices.
+train_dataloader = dict(batch_size=8, dataset=dict(ratios=[0.1, 0, 0.9]))
+val_dataloader = test_dataloader = dict(
+    dataset=dict(
+        _delete_=True,
+        type="MeshDataset",
+        data_root="data/synthetic/val",
+        ann_file="annotations.npz",
+        benchmark="synthetic",
+        test_mode=True,
+        pipeline=_base_.test_dataloader.dataset.pipeline,
+    )
+)
+val_evaluator = test_evaluator = dict(
+    _delete_=True, type="MeshMetric", protocol="limbs", body="open"
+)
+
+steps = 2000
+train_cfg = dict(max_iters=steps, val_interval=steps)
+optim_wrapper = dict(
+    _delete_=True,
+    type="Bfloat16OptimWrapper",
+    optimizer=dict(type="AdamW", lr=2e-3, betas=(0.9, 0.98), weight_decay=0.02),
+    clip_grad=dict(max_norm=1.0),
+)
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.02, end=50, by_epoch=False),
+    dict(type="LinearLR", start_factor=1.0, end_factor=0.01, begin=50, end=steps, by_epoch=False),
+]

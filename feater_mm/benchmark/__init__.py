@@ -1,0 +1,1 @@
+"""``feater benchmark``. Times are in H, so that they compare across machines."""

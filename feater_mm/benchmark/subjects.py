@@ -1,0 +1,226 @@
+"""What is measured. Each function runs in a process of its own, and returns rows of figures."""
+
+import resource
+import statistics
+import sys
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine import DefaultScope
+from mmengine.dataset import Compose, pseudo_collate
+
+from feater_mm import zoo
+from feater_mm.benchmark.unit import against_unit, clock, seconds, unit_work
+from feater_mm.complexity import build_without_smpl, measure
+from feater_mm.engine.precision import fast_bfloat16
+from feater_mm.errors import InputError
+from feater_mm.geometry.skeleton import NUM_POINTS
+from feater_mm.inference.batch import write_all
+from feater_mm.inference.estimator import SAMPLE_BOX, SAMPLE_PHOTO
+from feater_mm.inference.images import read_image
+from feater_mm.inference.inferencer import Inferencer
+from feater_mm.inference.loading import choose_device, read_config
+from feater_mm.outputs.base import Scene
+from feater_mm.outputs.json_file import JsonWriter
+from feater_mm.outputs.overlay import OverlayWriter
+from feater_mm.person import Frame
+from feater_mm.runtime.stages import installed
+from feater_mm.video.sources import read_frames
+from feater_mm.weights.files import write_weights
+
+Row = dict[str, Any]
+_TRAINING_BATCH = 4
+
+
+def prepare(
+    options: Row, backends: list[str], folder: Path
+) -> tuple[Row, Row, list[tuple[str, str]]]:
+    """Compile every backend, so that no timing pays for it.
+
+    Returns ``Inferencer``'s options, facts about the model, and the pairs of backend and precision
+    that differ.
+    """
+    entry = zoo.find_model(options["model"])
+    config = read_config(entry.config)
+    trained = bool(options["weights"] or entry.weights)
+    if not trained:  # Speed does not depend on the weights.
+        write_weights(folder / "random.pth", build_without_smpl(config).state_dict())
+        body = "open" if "mesh" in config.model.head else None
+        options = {**options, "weights": folder / "random.pth", "body": body}
+    on_cpu = choose_device(options["device"]).type == "cpu"
+    variants: dict[Any, tuple[str, str]] = {}
+    for backend in (name for name in backends if installed(name) and (on_cpu or name == "torch")):
+        for precision in ("full", "reduced"):
+            inferencer = Inferencer(**options, backend=backend, precision=precision)
+            inferencer(SAMPLE_PHOTO, SAMPLE_BOX[None])
+            variants.setdefault(inferencer.backend, (backend, precision))
+    facts = {
+        "model": entry.name,
+        "weights": "trained" if trained else "random",
+        **measure(config)._asdict(),
+        "auto": " ".join(Inferencer(**options).backend),
+        "threads": torch.get_num_threads(),
+        "torch": str(torch.__version__),
+    }
+    return options, facts, list(variants.values())
+
+
+def _peak_mb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        2**20 if sys.platform == "darwin" else 2**10
+    )
+
+
+@torch.inference_mode()
+def model_alone(options: Row, backend: str, precision: str, rounds: int) -> list[Row]:
+    """From normalised crops to the model's output, for one person and for eight."""
+    inferencer = Inferencer(**options, backend=backend, precision=precision)
+    crops, model = inferencer.estimator.sample_crops().repeat(2, 1, 1, 1), inferencer.model
+    works = {
+        batch: lambda batch=batch: model(crops[:batch], None, mode="tensor") for batch in (1, 8)
+    }
+    peaks = {batch: (work(), _peak_mb())[1] for batch, work in works.items()}
+    return [
+        {
+            "backend": backend,
+            "dtype": inferencer.backend.dtype,
+            "batch": batch,
+            **against_unit(
+                work,
+                unit_work(batch, inferencer.device),
+                batch,
+                rounds if batch == 1 else rounds // 3 + 1,
+            ),
+            "process_peak_mb": peaks[batch],
+        }
+        for batch, work in works.items()
+    ]
+
+
+def _panned_photo(folder: Path) -> Path:
+    photo = np.pad(
+        read_image(SAMPLE_PHOTO).repeat(2, 0).repeat(2, 1), ((80, 0), (440, 440), (0, 0)), "edge"
+    )
+    frames = (Frame(i, i / 30, [], photo[:, 4 * i : 4 * i + 1280]) for i in range(60))
+    write_all(frames, [OverlayWriter(folder / "panned", Scene([], [], [], None, True))])
+    return folder / "panned.mp4"
+
+
+def pipeline(options: Row, video: Path | None, folder: Path, rounds: int) -> list[Row]:
+    """The stages of ``feater infer`` on a video, on the backend ``auto``, per person and frame."""
+    video, inferencer = video or _panned_photo(folder), Inferencer(**options)
+    spent: Counter[str] = Counter()
+
+    def timed(owner: Any, name: str, stage: str) -> None:
+        function: Callable = getattr(owner, name)
+
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            start, result = clock(), function(*args, **kwargs)
+            spent[stage] += clock() - start  # type: ignore[assignment]
+            return result
+
+        setattr(owner, name, wrapper)
+
+    timed(inferencer.detector, "candidates", "detect")
+    timed(inferencer.estimator, "crop", "crop")
+    timed(inferencer.model, "extract_feat", "network")
+    timed(inferencer.model.head, "solve" if inferencer.body else "predict", "head and kinematics")
+    scene = Scene(
+        inferencer.keypoint_names, inferencer.joint_names, inferencer.links, inferencer.body, True
+    )
+    overlay = OverlayWriter(folder / "overlay", scene)
+    timed(overlay, "draw", "draw")
+    timed(overlay, "add", "encode")
+    people = 0
+    for frame in inferencer.video(video):  # This run also warms everything up.
+        people += len(frame.people)
+        overlay.add(frame)
+    overlay.close(True)
+    if not people:
+        raise InputError(f"{video}: nobody is found in it, so there is nothing to time.")
+    drawing = {"draw": spent["draw"], "encode": spent["encode"] - spent["draw"]}
+
+    unit, runs = unit_work(1, inferencer.device), []
+    for _ in range(rounds // 3 + 1):
+        spent.clear()
+        whole = seconds(
+            lambda: write_all(inferencer.video(video), [JsonWriter(folder / "result", scene)])
+        )
+        stages = {"decode": seconds(lambda: sum(1 for _ in read_frames(video))), **spent}
+        stages["place, track, smooth, JSON"] = whole - sum(stages.values())
+        stages |= {"whole, JSON only": whole, **drawing}
+        runs.append((stages, statistics.median(seconds(unit) for _ in range(5))))
+    return [
+        {
+            "stage": stage,
+            "H": statistics.median(stages[stage] / h for stages, h in runs) / people,
+            "ms": 1000 * statistics.median(stages[stage] for stages, _ in runs) / people,
+        }
+        for stage in runs[0][0]
+    ]
+
+
+def _labelled_batch(config: Any) -> dict:
+    """The sample photo with random labels, through the config's own crop and targets."""
+    *crop, pack = config.test_dataloader.dataset.pipeline
+    targets = [
+        step
+        for step in config.train_dataloader.dataset.pipeline
+        if step.type.startswith("Generate")
+    ]
+    with DefaultScope.overwrite_default_scope("mmpose"):
+        steps = Compose([*crop, *targets, pack])
+    count = config.model.head.get("out_channels", NUM_POINTS)
+    sample = {
+        "img": read_image(SAMPLE_PHOTO),
+        "bbox": SAMPLE_BOX[None],
+        "keypoints": np.random.default_rng(0).uniform(50, 200, (1, count, 2)).astype(np.float32),
+        "keypoints_visible": np.ones((1, count), np.float32),
+    }
+    return pseudo_collate([steps(dict(sample)) for _ in range(_TRAINING_BATCH)])
+
+
+def training(options: Row, rounds: int) -> list[Row]:
+    """Forward, loss and backward. Here the unit has a backward pass too."""
+    config, device = (
+        read_config(zoo.find_model(options["model"]).config),
+        choose_device(options["device"]),
+    )
+    model = build_without_smpl(config).to(device).train()
+    batch = model.data_preprocessor(_labelled_batch(config), True)
+    weights = {
+        tensor.untyped_storage().data_ptr() for tensor in (*model.parameters(), *model.buffers())
+    }
+    saved: dict[int, int] = {}
+
+    def note(tensor: torch.Tensor) -> torch.Tensor:
+        if not tensor.is_sparse and (storage := tensor.untyped_storage()).data_ptr() not in weights:
+            saved[storage.data_ptr()] = storage.nbytes()
+        return tensor
+
+    rows, unit = [], unit_work(_TRAINING_BATCH, device, training=True)
+    for mixed in {False, fast_bfloat16(device.type)._enabled}:
+
+        def loss(mixed: bool = mixed) -> torch.Tensor:
+            with torch.autocast(device.type, torch.bfloat16, mixed):
+                return model.parse_losses(model(**batch, mode="loss"))[0]
+
+        saved.clear()
+        with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+            first = loss()
+        first.backward()
+        times = against_unit(lambda: loss().backward(), unit, _TRAINING_BATCH, rounds // 3 + 1)
+        memory = {"saved_mb": sum(saved.values()) / _TRAINING_BATCH / 1e6}
+        rows.append(
+            {
+                "dtype": "bfloat16" if mixed else "float32",
+                "batch": _TRAINING_BATCH,
+                **times,
+                **memory,
+            }
+        )
+    return rows

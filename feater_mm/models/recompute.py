@@ -1,0 +1,45 @@
+"""Keep a function's inputs for the backward pass, and none of what it computes on the way."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def recomputed(function: Callable, *inputs: Tensor, parameters: Iterable[Tensor] = ()) -> Any:
+    """``function(*inputs)``, which may use ``parameters`` but no randomness.
+
+    Unlike ``torch.utils.checkpoint``, the first pass runs without gradients, and so through the
+    fused kernels, while distributed training still sees the parameters in the graph.
+    """
+    if not torch.is_grad_enabled():
+        return function(*inputs)
+    return _Recomputed.apply(function, len(inputs), *inputs, *parameters)
+
+
+def _autocast_dtype(like: Tensor) -> torch.dtype:
+    probe = like.new_empty(1, 1, dtype=torch.float32)
+    return (probe @ probe).dtype  # The functions that would tell differ among torch's versions.
+
+
+class _Recomputed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, function: Callable, count: int, *tensors: Tensor) -> Any:
+        ctx.function, ctx.parameters = function, tensors[count:]
+        ctx.dtype = _autocast_dtype(tensors[0])
+        ctx.save_for_backward(*tensors[:count])
+        return function(*tensors[:count])
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        inputs = [saved.detach().requires_grad_(saved.requires_grad) for saved in ctx.saved_tensors]
+        device, mixed = inputs[0].device.type, ctx.dtype != torch.float32
+        precision = torch.autocast(device, ctx.dtype if mixed else None, mixed, cache_enabled=False)
+        with torch.enable_grad(), precision:
+            outputs = ctx.function(*inputs)
+        sources = [*inputs, *ctx.parameters]
+        found = iter(
+            torch.autograd.grad(outputs, [s for s in sources if s.requires_grad], gradients)
+        )
+        return None, None, *(next(found) if s.requires_grad else None for s in sources)

@@ -1,0 +1,42 @@
+"""What all writers share."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from feater_mm.body import Body
+from feater_mm.person import Frame
+
+
+class Scene(NamedTuple):
+    """What a writer needs to know besides the frames."""
+
+    keypoint_names: list[str]
+    joint_names: list[str]
+    links: list[tuple[int, int]]
+    body: Body | None
+    is_video: bool
+    side_view: bool = False
+
+
+class Writer:
+    """Writes ``<stem>.<suffix>``, or files in the folder ``<stem>``. Nothing before a frame."""
+
+    def __init__(self, stem: Path, scene: Scene) -> None:
+        self.stem, self.scene = stem, scene
+        self.written: Path | None = None
+
+    def path(self, suffix: str) -> Path:
+        """The one file of this kind. ``with_suffix`` would cut a stem at its dot."""
+        return self.stem.with_name(f"{self.stem.name}.{suffix}")
+
+    def clear(self, pattern: str) -> None:
+        """Remove an earlier run's numbered files, which would pass for this run's."""
+        for path in self.stem.glob(pattern):
+            path.unlink()
+
+    def add(self, frame: Frame) -> None:
+        """Take the next frame."""
+        raise NotImplementedError
+
+    def close(self, complete: bool) -> None:
+        """Leave readable files, even if the input was not read to its end."""

@@ -1,0 +1,159 @@
+"""All tracks as skinned, animated characters in one binary glTF 2.0 file."""
+
+import json
+import struct
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from feater_mm.atomic import atomic_write
+from feater_mm.body import Body
+from feater_mm.geometry.skeleton import NUM_ROTATIONS, PARENTS
+from feater_mm.outputs.motion import BONE_NAMES, Motion, MotionWriter
+from feater_mm.render.overlay import person_colour
+from feater_mm.render.raster import vertex_normals
+
+_COMPONENT_TYPES = {"uint8": 5121, "uint32": 5125, "float32": 5126}
+_TYPES = {(): "SCALAR", (3,): "VEC3", (4,): "VEC4", (4, 4): "MAT4"}
+_VERTICES, _INDICES = 34962, 34963
+_INFLUENCES = 4  # what every engine supports
+
+
+class _Document:
+    """glTF's lists, and the one buffer behind them."""
+
+    def __init__(self) -> None:
+        self.lists: dict[str, list[dict]] = defaultdict(list)
+        self.buffer = bytearray()
+
+    def add(self, kind: str, **fields: Any) -> int:
+        self.lists[kind].append(fields)
+        return len(self.lists[kind]) - 1
+
+    def array(self, values: Any, dtype: str = "float32", target: int | None = None) -> int:
+        values = np.ascontiguousarray(values, dtype)
+        where = {"byteOffset": len(self.buffer), "byteLength": values.nbytes}
+        view = self.add("bufferViews", buffer=0, **where, **({"target": target} if target else {}))
+        self.buffer += values.tobytes()
+        rows = values.reshape(len(values), -1)
+        return self.add(
+            "accessors",
+            bufferView=view,
+            componentType=_COMPONENT_TYPES[dtype],
+            count=len(values),
+            type=_TYPES[values.shape[1:]],
+            min=rows.min(0).tolist(),
+            max=rows.max(0).tolist(),
+        )
+
+    def encode(self) -> bytes:
+        if self.buffer:
+            self.add("buffers", byteLength=len(self.buffer))
+        asset = {"version": "2.0", "generator": "feater_mm"}
+        text = json.dumps({"asset": asset, "scene": 0, **self.lists}).encode()
+        parts: dict[bytes, Any] = {b"JSON": text + b" " * (-len(text) % 4), b"BIN\0": self.buffer}
+        chunks = b"".join(
+            struct.pack("<I4s", len(part), kind) + part for kind, part in parts.items() if part
+        )
+        return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
+
+
+def _shared_arrays(document: _Document, body: Body) -> tuple[int, dict[str, int]]:
+    weights, bones = (part.cpu().numpy() for part in body.skin_weights.topk(_INFLUENCES))
+    skin = {
+        "JOINTS_0": document.array(bones * (weights > 0), "uint8", _VERTICES),
+        "WEIGHTS_0": document.array(weights / weights.sum(1, keepdims=True), target=_VERTICES),
+    }
+    return document.array(body.faces.ravel(), "uint32", _INDICES), skin
+
+
+def _character(
+    document: _Document, motion: Motion, body: Body, shared: tuple[int, dict[str, int]]
+) -> list[int]:
+    """Adds a rig and its mesh. Returns the nodes of the rig, the mesh and then the bones."""
+    name, first = f"person_{motion.track_id}", len(document.lists["nodes"])
+    for joint, offset in enumerate(motion.offsets[:NUM_ROTATIONS]):
+        children = [first + child for child in range(NUM_ROTATIONS) if PARENTS[child] == joint]
+        document.add(
+            "nodes",
+            name=BONE_NAMES[joint],
+            translation=offset.tolist(),
+            **({"children": children} if children else {}),
+        )
+    bones = list(range(first, first + NUM_ROTATIONS))
+    unbind = np.tile(np.eye(4), (NUM_ROTATIONS, 1, 1))
+    unbind[:, 3, :3] = -motion.rest[:NUM_ROTATIONS]  # glTF stores columns first.
+    skin = document.add(
+        "skins", name=name, joints=bones, inverseBindMatrices=document.array(unbind)
+    )
+
+    colour = [*(person_colour(motion.track_id) ** 2.2).tolist(), 1]
+    surface = {"baseColorFactor": colour, "metallicFactor": 0, "roughnessFactor": 0.7}
+    normals = vertex_normals(motion.vertices, body.faces)
+    normals[np.linalg.norm(normals, axis=1) < 0.999] = (0, 1, 0)  # vertices without a face
+    shape = {"POSITION": motion.vertices, "NORMAL": normals}
+    primitive = {
+        "attributes": {key: document.array(a, target=_VERTICES) for key, a in shape.items()}
+        | shared[1],
+        "indices": shared[0],
+        "material": document.add("materials", name=name, pbrMetallicRoughness=surface),
+    }
+    mesh = document.add("meshes", name=name, primitives=[primitive])
+    rig = document.add("nodes", name=name, children=[first])
+    return [rig, document.add("nodes", name=f"{name}_mesh", mesh=mesh, skin=skin), *bones]
+
+
+def _curves(
+    document: _Document, motion: Motion, bones: list[int], times: np.ndarray
+) -> list[tuple[int, str, dict]]:
+    """Each animated node, its property and its sampler."""
+
+    def sampler(keys: int, values: np.ndarray, interpolation: str = "LINEAR") -> dict:
+        return {"input": keys, "output": document.array(values), "interpolation": interpolation}
+
+    own = times[(times >= motion.times[0]) & (times <= motion.times[-1])]
+    rotations, pelvis = motion.at(own)
+    turns = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat().reshape(len(own), -1, 4)
+    # q and -q are one rotation, but some engines go the long way round between them.
+    turns[1:] *= np.where((turns[1:] * turns[:-1]).sum(2) < 0, -1, 1).cumprod(0)[..., None]
+    keys = document.array(own - times[0])
+    curves = [(bone, "rotation", sampler(keys, turns[:, j])) for j, bone in enumerate(bones)]
+    curves.append((bones[0], "translation", sampler(keys, pelvis)))
+
+    # glTF cannot hide a node, so an absent person shrinks to a speck.
+    following = np.searchsorted(motion.times, times).clip(max=len(motion.times) - 1)
+    present = np.isin(times, motion.times) | (np.isin(times, own) & ~motion.resumes[following])
+    if not present.all():
+        changes = np.flatnonzero(np.diff(present, prepend=~present[0]))
+        scales = np.where(present[changes, None], np.ones(3), 1e-4)
+        # Just before its frame, so that rounding never hides a frame that shows the person.
+        keys = document.array((times[changes] - times[0] - 5e-5).clip(0))
+        curves.append((bones[0], "scale", sampler(keys, scales, "STEP")))
+    return curves
+
+
+class GlbWriter(MotionWriter):
+    """Keys are at the frames' own times, counted from the first."""
+
+    def write(self, motions: list[Motion], times: np.ndarray) -> None:
+        document, body, roots, curves = _Document(), self.scene.body, [], []
+        assert body is not None
+        if motions:
+            shared = _shared_arrays(document, body)
+            for motion in motions:
+                rig, mesh, *bones = _character(document, motion, body, shared)
+                roots += [rig, mesh]
+                curves += _curves(document, motion, bones, times)
+            channels = [
+                {"sampler": index, "target": {"node": node, "path": path}}
+                for index, (node, path, _) in enumerate(curves)
+            ]
+            document.add(
+                "animations", name="motion", channels=channels, samplers=[c[2] for c in curves]
+            )
+        document.add("scenes", **({"nodes": roots} if roots else {}))
+        with atomic_write(self.path("glb")) as file:
+            file.write(document.encode())
+        self.written = self.path("glb")

@@ -1,0 +1,28 @@
+"""Each frame's meshes as a Wavefront file, upright, with the camera at the origin."""
+
+from feater_mm.atomic import atomic_write
+from feater_mm.geometry.camera import UPRIGHT_FROM_CAM
+from feater_mm.outputs.base import Writer
+from feater_mm.person import Frame
+
+
+class ObjWriter(Writer):
+    """An object per person. A video's empty frames get no file."""
+
+    def add(self, frame: Frame) -> None:
+        assert self.scene.body is not None
+        path, video = self.path("obj"), self.scene.is_video
+        if video:
+            if not self.written:
+                self.clear(f"frame_{'[0-9]' * 6}.obj")
+            path, self.written = self.stem / f"frame_{frame.index:06d}.obj", self.stem
+            if not frame.people:
+                return
+        with atomic_write(path) as file:
+            for index, person in enumerate(frame.people):
+                vertices = person.vertices_cam @ UPRIGHT_FROM_CAM.numpy().T
+                faces = self.scene.body.faces + 1 + index * len(vertices)
+                file.write(b"o person_%d\n" % person.track_id)
+                file.write(b"v %.5f %.5f %.5f\n" * len(vertices) % tuple(vertices.ravel().tolist()))
+                file.write(b"f %d %d %d\n" * len(faces) % tuple(faces.ravel().tolist()))
+        self.written = self.written or path

@@ -1,0 +1,1 @@
+"""Run a model's heavy stages on the fastest engine. Cropping and decoding stay MMPose's."""
