@@ -1,2 +1,3 @@
 Import:
   - configs/feater/metafile.yml
+  - configs/dcgnet/metafile.yml

@@ -10,14 +10,14 @@ import torch
 
 from feater_mm.body import Body
 from feater_mm.errors import InputError, require
-from feater_mm.geometry.skeleton import NUM_BETAS, NUM_ROTATIONS
+from feater_mm.geometry.skeleton import NUM_BETAS, NUM_ROTATIONS, bones
 from feater_mm.outputs.base import Scene
 from feater_mm.outputs.json_file import FORMAT_VERSION
 from feater_mm.outputs.motion import Motion, MotionWriter
 from feater_mm.person import Frame, Person
 from feater_mm.render.overlay import person_colour
 
-_OTHER_BODY = 0.02  # metres by which the pelvis may differ from where this body puts it
+_OTHER_BODY = 0.015  # metres by which bones' lengths may differ, on average; DC-GNet's do a little
 
 
 def read_result(path: Path, body: Body) -> tuple[list[Motion], np.ndarray]:
@@ -30,14 +30,9 @@ def read_result(path: Path, body: Body) -> tuple[list[Motion], np.ndarray]:
             raise InputError(f"{path}: comes from a 2D model, and has nothing to show in 3D.")
         tracks = MotionWriter(path, Scene(document["keypoint_names"], [], [], body, True))
         for frame in document["frames"]:
-            people: list[Any] = [_person(fields) for fields in frame["people"]]
-            for person in people:
-                pelvis = body.rest_points(torch.tensor(person.betas).view(1, NUM_BETAS))[0, 0]
-                if (
-                    np.abs(pelvis.numpy() + person.translation - person.joints_cam[0]).max()
-                    > _OTHER_BODY
-                ):
-                    raise InputError(f"{path}: made with another body. Give that one as --body.")
+            people = [_person(fields) for fields in frame["people"]]
+            if not all(_is_of(body, person) for person in people):
+                raise InputError(f"{path}: made with another body. Give that one as --body.")
             tracks.add(Frame(frame["index"], frame["time"], people, np.empty(0)))
         motions, times = tracks.motions(), np.array([frame["time"] for frame in document["frames"]])
     except (ValueError, KeyError, TypeError, RuntimeError) as error:
@@ -45,6 +40,12 @@ def read_result(path: Path, body: Body) -> tuple[list[Motion], np.ndarray]:
     if not motions:
         raise InputError(f"{path}: has nobody in it.")
     return motions, times
+
+
+def _is_of(body: Body, person: Person) -> bool:
+    rest = body.rest_points(torch.tensor(person.betas).view(1, NUM_BETAS))[0]
+    ours, theirs = (bones(joints).norm(dim=-1) for joints in (rest, torch.tensor(person.joints_cam)))
+    return bool((ours - theirs).abs().mean() < _OTHER_BODY)
 
 
 def _person(fields: dict[str, Any]) -> Person:

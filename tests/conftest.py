@@ -6,7 +6,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-import feater_mm  # noqa: F401  (lets MMPose import without mmcv's compiled operators)
+import feater_mm  # (lets MMPose import without mmcv's compiled operators)
 from tests import people
 from tests.paths import FIXTURES, SHARED
 
@@ -18,6 +18,22 @@ settings.load_profile("quick")
 def seeded():
     torch.manual_seed(0)
     np.random.seed(0)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Compiled graphs stay out of the user's cache. Downloads stay in it."""
+    from huggingface_hub import constants
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", constants.HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def inferencer():
+    return feater_mm.Inferencer(device="cpu")
 
 
 @pytest.fixture(scope="session")

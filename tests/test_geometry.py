@@ -11,7 +11,7 @@ from feater_mm.body import Body
 from feater_mm.geometry import camera
 from feater_mm.geometry.kinematics import inverse_kinematics
 from feater_mm.geometry.placement import place
-from feater_mm.geometry.rotations import rotate, swing, twist, twist_of
+from feater_mm.geometry.rotations import nearest_rotation, rotate, swing, twist, twist_of
 from feater_mm.geometry.skeleton import (
     CHILDREN,
     PARENTS,
@@ -167,3 +167,12 @@ def test_a_failed_estimate_stays_in_front_of_the_camera(rng):
         points, pixels, torch.zeros(1, 37), torch.full((1, 2), 49.5), camera.pinhole(50, 100, 100)
     )
     assert placement.apply(points)[..., 2].min() > 0.09
+
+
+@given(st.integers(0, 2**31), st.sampled_from([0, 1e-3, 1]))
+def test_the_nearest_rotation_is_the_svds(seed, thickness):
+    torch.manual_seed(seed)
+    matrices = torch.randn(20, 3, 3) * torch.tensor([1, 0.3, thickness]) @ roma.random_rotmat(20)
+    assert_close(nearest_rotation(matrices), roma.special_procrustes(matrices), atol=1e-4, rtol=0)
+    line = torch.randn(3, 1) * torch.randn(3)
+    assert roma.is_rotation_matrix(nearest_rotation(torch.stack([line, 0 * line])), 1e-5)

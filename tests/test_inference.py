@@ -37,11 +37,6 @@ LANDMARKS = {
 }
 
 
-@pytest.fixture(scope="module")
-def inferencer():
-    return Inferencer(device="cpu")
-
-
 def projected(person, points):
     return (points @ person.intrinsics.T)[:, :2] / points[:, 2:]
 
@@ -228,15 +223,10 @@ def test_results_never_replace_an_input_or_each_other(tmp_path):
     names = ["a/x.jpg", "b/x.jpg", "b/X.png", "b/x-2.jpg"]
     for name in names:
         (tmp_path / name).parent.mkdir(exist_ok=True), (tmp_path / name).touch()
-    jobs = plan([tmp_path / name for name in [*names, "a"]], tmp_path / "out", ["json"])
-    assert [job.outputs["json"].name for job in jobs] == [
-        "x.json",
-        "x-3.json",
-        "X-4.json",
-        "x-2.json",
-    ]
+    jobs = plan([tmp_path / name for name in [*names, "a"]], tmp_path / "out")
+    assert [job.stem.name for job in jobs] == ["x", "x-3", "X-4", "x-2"]
     with pytest.raises(InputError, match="holds the input"):
-        plan([tmp_path / "a"], tmp_path / "b" / ".." / "a", ["json"])
+        plan([tmp_path / "a"], tmp_path / "b" / ".." / "a")
 
 
 def test_pictures_as_people_save_them_read_alike(tmp_path):

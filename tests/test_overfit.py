@@ -54,7 +54,7 @@ def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch
         head = config.model.head
         head.reconstruction.mask_ratio = head.reconstruction.blocks.drop_path = 0.0
         head.lifting.dropout = 0.0
-        head.loss.weights.volumes = 3.0  # in place of stage one, which would find the joints first
+        head.loss.weights.volumes = 30.0  # in place of stage one, which would find the joints first
     training = config.train_dataloader.dataset
     source = {**training.datasets[0], "indices": 8, "pipeline": []}
     *crop, pack = config.val_dataloader.dataset.pipeline
@@ -71,7 +71,7 @@ def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch
     )
     config.param_scheduler = [
         dict(type="LinearLR", start_factor=0.1, end=10, by_epoch=False),
-        dict(type="CosineAnnealingLR", end=steps, by_epoch=False),
+        dict(type="CosineAnnealingLR", begin=steps // 3, end=steps, by_epoch=False),
     ]
     config.default_hooks.update(
         checkpoint=None, logger=dict(type="LoggerHook", interval=25, log_metric_by_epoch=False)

@@ -42,23 +42,26 @@ def test_every_config_trains_a_step_and_evaluates(name, tmp_path):
     options = {"default_hooks.checkpoint": None, "model.test_cfg.flip_test": name in MAIN_MODELS}
     if name.startswith(("feater-mesh", "feater-released")):
         options |= {f"val_dataloader.dataset.datasets.{index}.indices": 1 for index in range(2)}
+    elif name.startswith("dcgnet") and "open" not in name:
+        options |= {f"val_dataloader.dataset.datasets.{index}.indices": 1 for index in range(4)}
     else:
         options["val_dataloader.dataset.indices"] = 2
     runner = runner_of(name, tmp_path, **options)
     runner.train()
     scores = {key: log.current() for key, log in runner.message_hub.log_scalars.items()}
-    expected = (
-        "limbs/PCK"
-        if name == "feater-open"
-        else "coco/AP"
-        if "coco" in name
-        else "hybrik/3dpw/MPVE"
-    )
+    metrics = {
+        "feater-open": "limbs/PCK",
+        "feater-coco": "coco/AP",
+        "dcgnet-open": "limbs/synthetic/MPVE",
+        "dcgnet": "spin/3dhp/PA-AUC",
+        "": "hybrik/3dpw/MPVE",
+    }
+    expected = next(metric for family, metric in metrics.items() if name.startswith(family))
     assert 0 < scores["train/loss"] < float("inf") and 0 <= scores[f"val/{expected}"] < float("inf")
-    assert len(list(tmp_path.glob("*/vis_data/vis_image/prediction_*.png"))) == 2
+    assert len(list(tmp_path.glob("*/vis_data/vis_image/prediction_*.png"))) >= 2
 
 
-@pytest.mark.parametrize("name", MAIN_MODELS)
+@pytest.mark.parametrize("name", [*MAIN_MODELS, "dcgnet-open"])
 def test_two_ranks_resume_to_the_weights_of_an_unbroken_run(name, workspace, tmp_path):
     options = offline(name) | {
         **EVERY_STEP,
@@ -66,7 +69,7 @@ def test_two_ranks_resume_to_the_weights_of_an_unbroken_run(name, workspace, tmp
         "train_dataloader.batch_size": 1,
     }
     del options["val_dataloader.num_workers"]
-    if name == "feater-open":
+    if name.endswith("open"):
         options |= {"train_cfg.max_iters": 4, "train_dataloader.num_workers": 1}
     else:  # One epoch of four steps, stopped in its middle.
         options |= {"train_cfg.max_epochs": 1, "train_dataloader.sampler.epoch_length": 0.8}
@@ -85,7 +88,8 @@ def test_two_ranks_resume_to_the_weights_of_an_unbroken_run(name, workspace, tmp
         for path in ("whole/iter_2.pth", "whole/iter_4.pth", "resumed/iter_4.pth")
     )
     assert_close(resumed, whole, atol=1e-6, rtol=0)
-    assert (whole["neck.pos_embed"] - half["neck.pos_embed"]).abs().max() > 1e-6
+    learned = "head.mesh.out.weight" if name == "dcgnet-open" else "neck.pos_embed"
+    assert (whole[learned] - half[learned]).abs().max() > 1e-6
     assert not [key for key in whole if ".body." in key]
 
 

@@ -6,11 +6,19 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from mmengine import Config, init_default_scope
+from mmpose.datasets.transforms import GetBBoxCenterScale
 from mmpose.registry import DATASETS
 from torch.testing import assert_close
 
 from feater_mm.body import Body
-from feater_mm.datasets import MixedDataset, RandomCutOff, RandomNoisePatch, SmoothAffine
+from feater_mm.datasets import (
+    MixedDataset,
+    RandomCutOff,
+    RandomNoisePatch,
+    RandomUpright,
+    ShadeOutsideBox,
+    SmoothAffine,
+)
 from feater_mm.datasets.mixed import Draw
 from feater_mm.engine import MixtureSampler
 from feater_mm.errors import InputError
@@ -108,23 +116,47 @@ def test_a_noise_patch_stays_in_the_box_and_under_its_area(seed):
 
 
 @given(seeds)
-def test_a_cut_hides_all_that_the_new_box_leaves_beyond_it(seed):
+def test_a_cut_hides_all_that_the_new_box_leaves_beyond_it(workspace, seed):
     np.random.seed(seed)
-    image, keypoints = (
-        np.zeros((200, 200, 3), np.uint8),
-        np.linspace(50, 190, 30)[None, :, None].repeat(2, 2),
-    )
-    image[50:, 50:] = 255
+    image = np.full((200, 200, 3), (0, 255, 0), np.uint8)
+    keypoints = np.linspace(50, 190, 30)[None, :, None].repeat(2, 2)
     sample = dict(
         img=image,
         bbox=np.array([[50.0, 50, 190, 190]]),
         keypoints=keypoints,
         keypoints_visible=np.ones((1, 30)),
     )
-    cut = RandomCutOff(prob=1)(sample)
-    right, bottom = cut["bbox"][0, 2:].astype(int)
-    assert min(right, bottom) < 180
-    assert not cut["img"][bottom:].any() or not cut["img"][:, right:].any()
+    cut = RandomCutOff(workspace / "data/backgrounds", prob=1)(sample)
+    (low, high), points = cut["bbox"].reshape(2, 2), keypoints[0].astype(int)
+    shown = (cut["img"][points[:, 1], points[:, 0]] == (0, 255, 0)).all(1)
+    assert not ((points >= low) & (points <= high)).all()
+    assert shown[((points > low + 25) & (points < high - 25)).all(1)].all()
+    assert not shown[((points < low - 25) | (points > high + 25)).any(1)].any()
+
+
+@given(seeds)
+def test_a_photo_is_turned_upright_with_its_labels(seed):
+    rng = np.random.default_rng(seed)
+    image, points = (
+        rng.integers(256, size=(40, 60, 3), dtype=np.uint8),
+        rng.integers(40, size=(1, 37, 2)),
+    )
+    box = np.array([[*points[0].min(0), *points[0].max(0)]])
+    turned = RandomUpright(1)(
+        dict(img=image, bbox=box, keypoints=points, keypoints_visible=np.ones((1, 37)))
+    )
+    x, y = turned["keypoints"][0].astype(int).T
+    assert np.array_equal(turned["img"][y, x], image[points[0, :, 1], points[0, :, 0]])
+    assert turned["bbox"].tolist() == [[x.min(), y.min(), x.max(), y.max()]]
+    assert y[34:36].mean() - y[16:18].mean() >= abs(x[34:36].mean() - x[16:18].mean())
+
+
+def test_the_crop_is_shaded_outside_the_box_only():
+    sample = dict(img=np.full((300, 300, 3), 250, np.uint8), bbox=np.array([[120.0, 50, 180, 250]]))
+    for step in (GetBBoxCenterScale(), SmoothAffine((100, 100)), ShadeOutsideBox()):
+        sample = step(sample)
+    rows, columns = np.nonzero(sample["img"][..., 0] == 250)
+    assert (columns.min(), columns.max(), rows.min(), rows.max()) == (34, 65, 6, 93)
 
 
 def test_shrinking_averages_and_keeps_positions():

@@ -42,6 +42,16 @@ DATASETS = [
     (formats.lsp, "lsp/train.json", "lsp/images"),
     (formats.lsp, "lsp/val.json", "lsp/images"),
 ]
+SPIN_FILES = {
+    **dict.fromkeys(("h36m_train", "h36m_valid_protocol1", "h36m_valid_protocol2"), "h36m"),
+    "up_3d_trainval": "up-3d",
+    "mpi_inf_3dhp_train": "3dhp/mpi_inf_3dhp_train_set",
+    "mpi_inf_3dhp_valid": "3dhp",
+    "coco_2014_train": "coco",
+    "lsp_dataset_original_train": "lsp_original",
+    "mpii_train": "mpii",
+    "3dpw_test": "pw3d",
+}
 
 
 def fill(folder, smpl, crowd):
@@ -50,6 +60,12 @@ def fill(folder, smpl, crowd):
     for write, annotations, images in DATASETS:
         for person, name in zip(crowd, write(crowd, data / annotations), strict=True):
             save_picture(person, data / images / name)
+    for name, images in SPIN_FILES.items():
+        (data / "spin").mkdir(exist_ok=True)
+        for person, image in zip(
+            crowd, formats.spin(crowd, data / f"spin/{name}.npz"), strict=True
+        ):
+            save_picture(person, data / images / image)
     detections = data / "coco/person_detection_results/COCO_val2017_detections_AP_H_56_person.json"
     detections.parent.mkdir()
     boxes = [
@@ -62,6 +78,7 @@ def fill(folder, smpl, crowd):
     (data / "backgrounds").mkdir()
     shutil.copy(PHOTOS / "coffee.png", data / "backgrounds")
     tool("make_synthetic.py", "data/synthetic/train", "--count", 8, "--workers", 2, cwd=folder)
+    shutil.copytree(data / "synthetic/train", data / "synthetic/val")
     tool("train_pose_prior.py", config_of("feater-open"), "--steps", 3, cwd=folder)
 
 
@@ -73,7 +90,9 @@ def offline(name):
     """Options that make a model train and test at once, with no download."""
     options = {f"{split}_dataloader.num_workers": 0 for split in ("train", "val", "test")}
     options["train_dataloader.batch_size"] = 2
-    if name == "feater-open":
+    if name.startswith("dcgnet-open"):
+        return options
+    if name.startswith("feater-open"):
         return options | {
             "model.backbone.pretrained": None,
             "train_dataloader.dataset.datasets.1.indices": 4,

@@ -10,8 +10,8 @@ Models:
   In Collection: FeatER
   Config: configs/feater/feater-open_dinov2-s_2xb12-3k_lsp-synthetic-196x196.py
   Metadata:
-    Parameters: 24199003
-    FLOPs: 4728602752
+    Parameters: 24237979
+    FLOPs: 4732757794
     Training Data: [LSP, Synthetic people]
   Results:
   - Task: Body 2D Keypoint

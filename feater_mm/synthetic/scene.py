@@ -53,7 +53,7 @@ class Studio:
         vertices[1:] += (rng.choice([-1, 1]) * rng.uniform(0.35, 0.8), 0, rng.uniform(-0.3, 1.5))
 
         canvas = self.photos.patch(rng, _CANVAS).copy()
-        self._draw_people(rng, canvas, vertices, pinhole(focal * _CANVAS, _CANVAS, _CANVAS).numpy())
+        self.draw_people(rng, canvas, vertices, pinhole(focal * _CANVAS, _CANVAS, _CANVAS).numpy())
         if rng.random() < 0.25:
             self._draw_occluder(rng, canvas)
 
@@ -73,20 +73,21 @@ class Studio:
             self.body.twists(rotations, betas)[0].numpy(),
         )
 
-    def _draw_people(
+    def draw_people(
         self,
         rng: np.random.Generator,
         canvas: np.ndarray,
         skins: np.ndarray,
         intrinsics: np.ndarray,
     ) -> None:
+        """Dress and light the meshes ``skins`` (N, V, 3), on a float RGB canvas."""
         count = skins.shape[1]
         faces = np.concatenate([self.body.faces + count * i for i in range(len(skins))])
         outfits = [self.wardrobe(rng) for _ in skins]
         normals = vertex_normals(skins.reshape(-1, 3), faces)
         thickness = np.concatenate([outfit.thickness for outfit in outfits])
         vertices = skins.reshape(-1, 3) + normals * thickness[:, None]
-        fragments = rasterise(vertices, faces, intrinsics, _CANVAS, _CANVAS)
+        fragments = rasterise(vertices, faces, intrinsics, *canvas.shape[1::-1])
 
         albedo = np.empty((len(fragments.pixels), 3), np.float32)
         for person, outfit in enumerate(outfits):
