@@ -44,7 +44,9 @@ def read_result(path: Path, body: Body) -> tuple[list[Motion], np.ndarray]:
 
 def _is_of(body: Body, person: Person) -> bool:
     rest = body.rest_points(torch.tensor(person.betas).view(1, NUM_BETAS))[0]
-    ours, theirs = (bones(joints).norm(dim=-1) for joints in (rest, torch.tensor(person.joints_cam)))
+    ours, theirs = (
+        bones(joints).norm(dim=-1) for joints in (rest, torch.tensor(person.joints_cam))
+    )
     return bool((ours - theirs).abs().mean() < _OTHER_BODY)
 
 

@@ -1,5 +1,6 @@
 """The packaged model and the default detector, which is downloaded on first use, on real photos."""
 
+import itertools
 import json
 import shutil
 import sys
@@ -9,6 +10,7 @@ import pytest
 import smplx
 import torch
 from mmengine import Config, DefaultScope
+from mmpose.evaluation.functional.mesh_eval import compute_similarity_transform
 from numpy.testing import assert_allclose
 from PIL import Image
 from scipy.spatial.transform import Rotation
@@ -22,6 +24,7 @@ from feater_mm.inference.detector import DEFAULT_CONFIG, DEFAULT_WEIGHTS, Detect
 from feater_mm.inference.images import read_image
 from feater_mm.inference.jobs import plan
 from feater_mm.weights.files import write_weights
+from tests import clips
 from tests.paths import PHOTOS
 from tests.workspace import config_of, finish, start, tool
 
@@ -288,3 +291,57 @@ def test_a_failure_is_one_line_without_a_traceback(tmp_path):
     )
     output = finish(start(*command, "--body", "SMPL.pkl", cwd=tmp_path), succeeds=False)
     assert output.startswith("error: SMPL.pkl: no such body file") and output.count("\n") == 1
+
+
+def test_three_cameras_agree_on_one_moment(inferencer):
+    limbs, views = [16, 17, 18, 19, 20, 21, 1, 2, 4, 5, 7, 8], []
+    for yaw in (20, 130, 250):
+        true = clips.person(clips.pose(yaw, 1, 0.6), (0, 0.1, 3.5))
+        (found,) = inferencer(clips.photograph([true]), [true.box])
+        views.append(found.joints_cam[limbs])
+    for a, b in itertools.combinations(views, 2):
+        assert np.linalg.norm(compute_similarity_transform(a, b) - b, axis=1).mean() < 0.09
+
+
+def test_infer_reads_videos_beside_pictures_and_takes_boxes(tmp_path, capsys):
+    inputs, photo = tmp_path / "in", read_image(ASTRONAUT)
+    inputs.mkdir()
+    clips.write_video(inputs / "her.MOV", [photo] * 6, np.arange(6) / 10)
+    shutil.copy(ASTRONAUT, inputs / "her.png")
+    (inputs / "bad.mp4").write_text("not a video")
+    with pytest.raises(SystemExit):
+        main(
+            [
+                "infer",
+                str(inputs),
+                "--out",
+                str(tmp_path),
+                "--start",
+                "0.2",
+                "--side-view",
+                "--max-people",
+                "1",
+            ]
+        )
+    assert "bad.mp4" in capsys.readouterr().err and not list(tmp_path.glob("bad*"))
+    frames = json.loads((tmp_path / "her.json").read_text())["frames"]
+    assert [(f["index"], len(f["people"])) for f in frames] == [(2, 1), (3, 1), (4, 1), (5, 1)]
+    assert read_image(tmp_path / "her-2.jpg").shape == (512, 1024, 3)
+
+    labels = dict(
+        images=[dict(id=1, file_name="her.png")],
+        annotations=[dict(image_id=1, bbox=[20, 15, 345, 496])],
+    )
+    (inputs / "her.json").write_text(json.dumps(labels))
+    command = [
+        "infer",
+        str(inputs / "her.png"),
+        "--boxes",
+        str(inputs / "her.json"),
+        "--out",
+        str(tmp_path),
+    ]
+    main(command)
+    assert json.loads((tmp_path / "her.json").read_text())["frames"][0]["people"][0]["box"] == BOX
+    with pytest.raises(SystemExit, match="would replace it"):
+        main([*command, "--boxes", str(shutil.copy(inputs / "her.json", tmp_path))])

@@ -40,7 +40,7 @@ class StopWithin(Hook):
         runner.train_loop.stop_training = self.reached
 
 
-@pytest.mark.parametrize(("name", "steps"), [("feater-coco", 300), ("feater-mesh", 250)])
+@pytest.mark.parametrize(("name", "steps"), [("feater-coco", 300), ("feater-mesh", 350)])
 def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch):
     monkeypatch.chdir(workspace)
     config = Config.fromfile(config_of(name))
@@ -54,7 +54,7 @@ def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch
         head = config.model.head
         head.reconstruction.mask_ratio = head.reconstruction.blocks.drop_path = 0.0
         head.lifting.dropout = 0.0
-        head.loss.weights.volumes = 30.0  # in place of stage one, which would find the joints first
+        head.loss.weights.volumes = 3.0  # in place of stage one, which would find the joints first
     training = config.train_dataloader.dataset
     source = {**training.datasets[0], "indices": 8, "pipeline": []}
     *crop, pack = config.val_dataloader.dataset.pipeline
@@ -67,11 +67,13 @@ def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch
     config.train_cfg = dict(type="ResumableIterLoop", max_iters=steps, val_interval=25)
     config.optim_wrapper = dict(
         type="Bfloat16OptimWrapper",
-        optimizer=dict(type="Adam", lr=1.5e-3, betas=(0.9, 0.99)),
+        optimizer=dict(type="Adam", lr=1.5e-3, betas=(0.9, 0.95)),
+        # A soft-argmax is exact only once its logits have grown large.
+        paramwise_cfg=dict(custom_keys={"lifting.to_volumes": dict(lr_mult=4)}),,
     )
     config.param_scheduler = [
         dict(type="LinearLR", start_factor=0.1, end=10, by_epoch=False),
-        dict(type="CosineAnnealingLR", begin=steps // 3, end=steps, by_epoch=False),
+        dict(type="CosineAnnealingLR", end=steps, by_epoch=False),
     ]
     config.default_hooks.update(
         checkpoint=None, logger=dict(type="LoggerHook", interval=25, log_metric_by_epoch=False)

@@ -1,4 +1,5 @@
-"""Measure an annotation file: start-up time, peak memory, and what each loader worker copies."""
+"""Measure an annotation file: start-up time, peak memory, what each loader worker copies, and
+how many training samples a second one worker makes."""
 
 import argparse
 import resource
@@ -6,12 +7,18 @@ import time
 from pathlib import Path
 from typing import Any
 
+import cv2
+import torch
+from mmengine import init_default_scope
+from mmengine.dataset import Compose
 from torch.utils.data import DataLoader
 
+from feater_mm import zoo
 from feater_mm.datasets import MeshDataset
 from feater_mm.errors import exit_on_input_error
+from feater_mm.inference.loading import read_config
 
-WORKERS, SAMPLES = 2, 6000
+WORKERS, SAMPLES, TIMED = 2, 6000, 300
 
 
 def peak_mb() -> float:
@@ -38,6 +45,18 @@ def main() -> None:
     loader = DataLoader(dataset, 500, sampler=spread, num_workers=WORKERS, collate_fn=private_mb)
     print(
         f"{len(dataset)} samples: {seconds:.2f} s, {peak:.0f} MB; {max(loader):.0f} MB per worker"
+    )
+
+    torch.set_num_threads(1)  # as in a worker
+    cv2.setNumThreads(0)
+    init_default_scope("mmpose")
+    mix = read_config(zoo.find_model("feater-mesh").config).train_dataloader.dataset
+    dataset.pipeline = Compose([*mix.datasets[0].pipeline, *mix.pipeline])
+    rows, start = spread[:TIMED], time.perf_counter()
+    for row in rows:
+        dataset[row]
+    print(
+        f"{len(rows) / (time.perf_counter() - start):.0f} samples a second through feater-mesh's pipeline"
     )
 
 

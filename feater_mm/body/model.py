@@ -37,6 +37,7 @@ class Body(nn.Module):
     point_template: Tensor
     point_shapedirs: Tensor
     point_posedirs: Tensor
+    point_skin_weights: Tensor
 
     def __init__(self, source: str | Path = "open", gender: str = "neutral") -> None:
         super().__init__()
@@ -47,7 +48,10 @@ class Body(nn.Module):
         # Left on the CPU, since smplx indexes Python lists with it.
         self.parents = torch.tensor(PARENTS[:NUM_ROTATIONS])
         # Without correctives, one vertex's zeros broadcast and save most of the skinning time.
-        posedirs = arrays.posedirs if arrays.posedirs.any() else arrays.posedirs[:1]
+        posedirs = point_posedirs = arrays.posedirs[:1]
+        if arrays.posedirs.any():
+            posedirs = arrays.posedirs
+            point_posedirs = np.tensordot(arrays.point_regressor, posedirs, 1)
         width = posedirs.shape[-1]
         buffers = {
             "template": arrays.template,
@@ -56,9 +60,8 @@ class Body(nn.Module):
             "skin_weights": arrays.skin_weights,
             "point_regressor": arrays.point_regressor,
             "point_template": arrays.point_regressor @ arrays.template,
-            "point_posedirs": np.tensordot(arrays.point_regressor, arrays.posedirs, 1)
-            .reshape(-1, width)
-            .T,
+            "point_posedirs": point_posedirs.reshape(-1, width).T,
+            "point_skin_weights": arrays.point_regressor @ arrays.skin_weights,
             "point_shapedirs": np.tensordot(arrays.point_regressor, arrays.shapedirs, 1),
         }
         for name, array in buffers.items():
@@ -98,7 +101,7 @@ class Body(nn.Module):
             self.point_posedirs,
             torch.eye(NUM_ROTATIONS, len(self.point_template)).to(betas),
             self.parents,
-            self.point_regressor @ self.skin_weights,
+            self.point_skin_weights,
             pose2rot=False,
         )
         return torch.cat([joints, points[:, NUM_ROTATIONS:]], 1) - joints[:, :1]

@@ -22,6 +22,7 @@ class LimbPCK(BaseMetric):
 
     ``PCK`` scores the keypoints. ``mesh_PCK`` scores the mesh's own joints, projected as
     ``Inferencer`` would, without the hips, which bodies and annotators put in different places.
+    ``mesh_gap`` is the mean distance from those joints to the keypoints, in percent of the box.
 
     Args:
         length: From the left shoulder to the right hip (``"torso"``; people who lack either are
@@ -47,23 +48,22 @@ class LimbPCK(BaseMetric):
         for sample in data_samples:
             truth, predicted = sample["gt_instances"], sample["pred_instances"]
             true, labelled = truth["keypoints"][0, limbs], truth["keypoints_visible"][0, limbs] > 0
+            box = np.ptp(truth["bboxes"].reshape(2, 2), axis=0).max()
             if self.length == "torso":
                 length = np.linalg.norm(np.subtract(*true[_TORSO])) * labelled[_TORSO].all()
             else:
-                length = np.ptp(truth["bboxes"].reshape(2, 2), axis=0).max()
+                length = box
             labelled &= (
                 length > 0 and np.count_nonzero(truth["keypoints_visible"]) >= self.min_labels
             )
-            answers = {"PCK": (predicted["keypoints"][0, _PREDICTED], labelled)}
+            keypoints, reach = predicted["keypoints"][0, _PREDICTED], self.threshold * length
+            result = {"PCK": np.linalg.norm(keypoints - true, axis=1)[labelled] <= reach}
             if "points_cam" in predicted:
-                answers["mesh_PCK"] = (_projected_limbs(sample), labelled & _NOT_HIPS)
+                on_mesh, counted = _projected_limbs(sample), labelled & _NOT_HIPS
+                result["mesh_PCK"] = np.linalg.norm(on_mesh - true, axis=1)[counted] <= reach
+                result["mesh_gap"] = np.linalg.norm(on_mesh - keypoints, axis=1)[counted] / box
             # One result per sample, even an empty one: ranks' results are merged by position.
-            self.results.append(
-                {
-                    name: np.linalg.norm(points - true, axis=1)[counted] <= self.threshold * length
-                    for name, (points, counted) in answers.items()
-                }
-            )
+            self.results.append(result)
 
     def compute_metrics(self, results: list[dict]) -> dict[str, float]:
         return {

@@ -44,7 +44,9 @@ def _read(path: Path, body_of: Callable[[str], Body]) -> Table:
             raise ValueError("the folder holds no .pkl file")
         return pw3d.read(map(_sequence, files), body_of)
     if path.suffix.lower() != ".npz":
-        return hybrik_json.read(json.loads(path.read_bytes()))
+        return hybrik_json.read(
+            json.loads(path.read_text("utf-8-sig"), object_hook=hybrik_json.packed)
+        )
     with path.open("rb") as file:
         fields = safe_pickle.load_npz(file, {})
     for key, read in _NPZ_READERS.items():

@@ -23,6 +23,9 @@ _HYBRIK_SLOTS = [*range(15), 22, *range(16, 22), 66, 71, 15, 68, 73, 60, 63]
 _FACE_SLOTS = [55, 57, 56, 59, 58]
 _HEAD_SLOT = 147  # The top of the head in LSP and MPII, but another point in Human3.6M.
 _SPINE_SLOT = 3  # Only the body's own skeleton has it.
+# Most slots are fingers and face contours. Only these are kept, in this order.
+_KEPT = sorted({*_H36M_SLOTS, *_SMPL_SLOTS, *_HYBRIK_SLOTS, *_FACE_SLOTS})
+_AT = {slot: column for column, slot in enumerate(_KEPT)}
 
 
 def read(fields: dict[str, Any]) -> Table:
@@ -52,8 +55,10 @@ def read(fields: dict[str, Any]) -> Table:
         if joints is None:
             point_of[_HEAD_SLOT] = POINT["head_top"]
         # Where two slots name one point, the later, the body's own, wins if the file uses it.
-        used = [slot for slot in point_of if slots[:, slot, -1].any()]
-        return as_points(slots[:, used], tuple(point_of[slot] for slot in used))
+        used = [slot for slot in point_of if slots[:, _AT[slot], -1].any()]
+        return as_points(
+            slots[:, [_AT[slot] for slot in used]], tuple(point_of[slot] for slot in used)
+        )
 
     pose = None
     if smpl:
@@ -73,7 +78,7 @@ def read(fields: dict[str, Any]) -> Table:
         bbox=box_of_crop(corner + size / 2, size.max(1)),
         points_img=points(pixels),
         points_cam=points(joints),
-        h36m_joints=None if h36m is None else h36m[:, _H36M_SLOTS],
+        h36m_joints=None if h36m is None else h36m[:, [_AT[slot] for slot in _H36M_SLOTS]],
         pose=None if pose is None else pose.astype(np.float32),
         betas=np.asarray(smpl["betas"], np.float32).reshape(count, -1)[:, :NUM_BETAS]
         if smpl
@@ -82,13 +87,13 @@ def read(fields: dict[str, Any]) -> Table:
         twists=twists,
         gender=None if gender is None else genders(gender),
         action=joint_sets.h36m_actions(image),
-        body_joints=joints is not None and bool(joints[:, _SPINE_SLOT, -1].any()),
+        body_joints=joints is not None and bool(joints[:, _AT[_SPINE_SLOT], -1].any()),
         gendered_betas=not dialect,
     )
 
 
 def _slots(fields: dict[str, Any], key: str, per_unit: np.ndarray | float = 1) -> np.ndarray | None:
-    """A keypoint array with all its slots, (N, 190, C), whether or not it was compressed."""
+    """A keypoint array with the kept slots, (N, kept, C), whether or not it was compressed."""
     if key not in fields:
         return None
     stored, mask = np.asarray(fields[key]), np.flatnonzero(fields[f"{key}_mask"])
@@ -100,7 +105,8 @@ def _slots(fields: dict[str, Any], key: str, per_unit: np.ndarray | float = 1) -
             f"sample 0 has {stored.shape[1]} joints in '{key}' and a mask of {num_slots} "
             f"slots, where {expected} and {_NUM_SLOTS} are expected"
         )
-    slots = np.zeros((len(stored), _NUM_SLOTS, stored.shape[2]), np.float32)
-    slots[:, mask] = from_confidence(stored if compressed else stored[:, mask])
+    slots = np.zeros((len(stored), len(_KEPT), stored.shape[2]), np.float32)
+    present, columns, places = np.intersect1d(mask, _KEPT, return_indices=True)
+    slots[:, places] = from_confidence(stored[:, columns if compressed else present])
     slots[..., :-1] /= per_unit
     return slots

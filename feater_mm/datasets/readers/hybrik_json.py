@@ -1,5 +1,6 @@
 """HybrIK's JSON files for Human3.6M, 3DPW and MPI-INF-3DHP."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,15 @@ _BROKEN_H36M = (
     b"s_09_act_10_subact_02_ca",
     b"s_09_act_13_subact_01_ca",
 )
+
+
+def packed(record: dict[str, Any]) -> dict[str, Any]:
+    """Turn a record's lists of numbers into arrays as it is parsed, in a tenth of the memory."""
+    for key, value in record.items():
+        if isinstance(value, list) and value and not isinstance(value[0], dict | str):
+            with contextlib.suppress(ValueError, TypeError):  # ``_column`` names the sample.
+                record[key] = np.array(value, np.float32)
+    return record
 
 
 def read(document: dict[str, Records]) -> Table:
@@ -47,7 +57,7 @@ def _column(
             value: Any = record
             for part in key.split("."):
                 value = value[part]
-            value = np.array(value, np.float32).ravel()
+            value = np.asarray(value, np.float32).ravel()
             value = pick(value) if pick else value
             if rows is None:
                 rows = np.empty((len(records), *sizes[value.size]), np.float32)

@@ -1,0 +1,32 @@
+# feater-open for a GPU and COCO, continued from the packaged weights. It has not been run at this
+# scale. Render 300,000 synthetic people for it.
+_base_ = ["feater-open_dinov2-s_2xb12-3k_lsp-synthetic-196x196.py"]
+
+load_from = "feater://feater-open"
+model = dict(backbone=dict(frozen_blocks=0, drop_path=0.1))
+
+photos, _, synthetic = _base_.train_dataloader.dataset.datasets
+coco = dict(
+    type="CocoDataset",
+    data_root="data/coco",
+    ann_file="annotations/person_keypoints_train2017.json",
+    data_prefix=dict(img="train2017"),
+    pipeline=[
+        dict(type="LoadImage"),
+        dict(type="KeypointsToPoints"),
+        dict(type="RandomCutOff", scenery=_base_.scenery, prob=0.15),
+    ],
+)
+train_dataloader = dict(
+    batch_size=128,
+    num_workers=12,
+    dataset=dict(datasets=[coco, photos, synthetic], ratios=[0.55, 0.1, 0.35]),
+)
+
+steps = 60_000
+train_cfg = dict(max_iters=steps, val_interval=5000)
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.02, end=500, by_epoch=False),
+    dict(type="CosineAnnealingLR", begin=500, end=steps, by_epoch=False),
+]
+default_hooks = dict(checkpoint=dict(interval=5000))
