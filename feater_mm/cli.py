@@ -26,8 +26,6 @@ def _infer(args: argparse.Namespace) -> None:
     jobs, boxes = plan(args.inputs, args.out), args.boxes and CocoBoxes(args.boxes)
     if boxes and (video := next((job for job in jobs if job.is_video), None)):
         raise InputError(f"{video.name}: --boxes is for pictures, and this is a video.")
-    if boxes and args.boxes.resolve() in {Path(f"{job.stem}.json").resolve() for job in jobs}:
-        raise InputError(f"{args.boxes}: a result would replace it. Choose another --out.")
 
     from feater_mm.inference.batch import run_jobs
     from feater_mm.inference.inferencer import Inferencer

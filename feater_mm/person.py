@@ -10,7 +10,7 @@ class Person:
     """One person in one picture. A 2D model leaves the fields from ``joints_cam`` on as ``None``.
 
     ``vertices_cam`` is the body posed by ``rotations`` and ``betas``, as smplx does it, plus
-    ``translation``.
+    ``translation``. DC-GNet's vertices are free, and its parameters only approximate them.
     """
 
     box: np.ndarray  # (4,) corners, in pixels

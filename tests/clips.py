@@ -70,7 +70,7 @@ def photograph(people, intrinsics=INTRINSICS, seed=5):
     return (255 * canvas.clip(0, 1)).astype(np.uint8)
 
 
-def write_video(path, images, times, rotation=0, **options):
+def write_video(path, images, times, matrix=None, **options):
     """Lossless H.264, which allows odd sizes."""
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(
@@ -83,10 +83,9 @@ def write_video(path, images, times, rotation=0, **options):
             picture.pts, picture.time_base = round(60000 * time), Fraction(1, 60000)
             container.mux(stream.encode(picture))
         container.mux(stream.encode())
-    if rotation:  # A phone records the turn as a matrix in the track's header.
-        assert rotation == 90
+    if matrix:  # A phone records its turn or mirror as a matrix in the track's header.
         data = bytearray(path.read_bytes())
         at = data.rindex(b"tkhd") + 44
-        data[at : at + 20] = np.array([0, 1 << 16, 0, -1 << 16, 0], ">i4").tobytes()
+        data[at : at + 20] = (np.insert(matrix, 2, 0) << 16).astype(">i4").tobytes()
         path.write_bytes(data)
     return path

@@ -12,7 +12,7 @@ import torch
 from mmengine import Config, DefaultScope
 from mmpose.evaluation.functional.mesh_eval import compute_similarity_transform
 from numpy.testing import assert_allclose
-from PIL import Image
+from PIL import Image, ImageOps
 from scipy.spatial.transform import Rotation
 
 from feater_mm import Inferencer, zoo
@@ -20,12 +20,14 @@ from feater_mm.body.files import OPEN_BODY
 from feater_mm.cli import main
 from feater_mm.complexity import build_without_smpl
 from feater_mm.errors import InputError
+from feater_mm.inference.batch import WRITERS
 from feater_mm.inference.detector import DEFAULT_CONFIG, DEFAULT_WEIGHTS, Detector, _resolve
 from feater_mm.inference.images import read_image
 from feater_mm.inference.jobs import plan
 from feater_mm.weights.files import write_weights
 from tests import clips
 from tests.paths import PHOTOS
+from tests.test_outputs import SCENE, write
 from tests.workspace import config_of, finish, start, tool
 
 ASTRONAUT = PHOTOS / "astronaut.png"
@@ -189,7 +191,7 @@ def test_infer_writes_an_overlay_and_json_and_goes_on_past_a_bad_file(tmp_path, 
     assert sorted(path.name for path in out.iterdir()) == ["été.jpg", "été.json"]
 
     document = json.loads((out / "été.json").read_text())
-    assert list(document) == ["format_version", "keypoint_names", "joint_names", "frames"]
+    assert list(document) == ["format_version", "source", "keypoint_names", "joint_names", "frames"]
     (person,) = document["frames"][0]["people"]
     assert person["box"] == [0, 0, 512, 512] and "vertices_cam" not in person
     assert np.shape(person["rotations"]) == (24, 3, 3) and len(person["joints_cam"]) == len(
@@ -228,13 +230,33 @@ def test_results_never_replace_an_input_or_each_other(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True), (tmp_path / name).touch()
     jobs = plan([tmp_path / name for name in [*names, "a"]], tmp_path / "out")
     assert [job.stem.name for job in jobs] == ["x", "x-3", "X-4", "x-2"]
-    with pytest.raises(InputError, match="holds the input"):
-        plan([tmp_path / "a"], tmp_path / "b" / ".." / "a")
+    assert (
+        plan([tmp_path / "a"], tmp_path / "b")[0].stem.name == "x-3"
+    )  # b's photos are in the way.
+
+
+@pytest.mark.parametrize("is_video", [False, True])
+@pytest.mark.parametrize("kind", WRITERS)
+def test_a_rerun_replaces_only_its_own_results(kind, is_video, tmp_path):
+    first, second = tmp_path / "x.png", tmp_path / "x.gif"
+    first.touch(), second.touch()
+    (job,) = plan([first], tmp_path / "out")
+    frames = clips.frames_of([0], [[clips.person(clips.pose(), (0, 0, 4))]])
+    write(frames, job.stem, [kind], SCENE._replace(is_video=is_video, mark=job.mark))
+    assert [plan([path], tmp_path / "out")[0].stem.name for path in (first, second)] == ["x", "x-2"]
 
 
 def test_pictures_as_people_save_them_read_alike(tmp_path):
     photo = Image.open(ASTRONAUT).crop((100, 0, 400, 200))
     grey, exif = np.asarray(photo.convert("L")), Image.Exif()
+    for orientation in range(1, 9):
+        exif[0x0112] = orientation
+        Image.fromarray(grey).save(tmp_path / "grey.png", exif=exif)
+        Image.fromarray(grey).save(tmp_path / "grey.tif", exif=exif)
+        upright = ImageOps.exif_transpose(Image.open(tmp_path / "grey.png")).convert("RGB")
+        assert all(
+            np.array_equal(read_image(tmp_path / f"grey.{k}"), upright) for k in ("png", "tif")
+        )
     exif[0x0112] = 6
     photo.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=exif)
     (
@@ -341,7 +363,6 @@ def test_infer_reads_videos_beside_pictures_and_takes_boxes(tmp_path, capsys):
         "--out",
         str(tmp_path),
     ]
-    main(command)
-    assert json.loads((tmp_path / "her.json").read_text())["frames"][0]["people"][0]["box"] == BOX
-    with pytest.raises(SystemExit, match="would replace it"):
-        main([*command, "--boxes", str(shutil.copy(inputs / "her.json", tmp_path))])
+    main([*command[:-1], str(inputs)])  # beside its input and its labels, which must survive
+    assert json.loads((inputs / "her-2.json").read_text())["frames"][0]["people"][0]["box"] == BOX
+    assert json.loads((inputs / "her.json").read_text()) == labels

@@ -205,7 +205,7 @@ def test_ctrl_c_leaves_what_was_finished(frames, tmp_path):
     assert len(list(av.open(tmp_path / "cut.mp4").decode(video=0))) == 7
     assert len(read_bvh(tmp_path / "cut/track_0.bvh")[0]) == 7
     assert np.load(tmp_path / "cut.npz")["frame_index"].max() == 6
-    assert not list(tmp_path.rglob(".*"))
+    assert not list(tmp_path.rglob("*.partial"))
 
 
 def test_a_full_disk_leaves_what_was_finished(tmp_path):
@@ -240,7 +240,7 @@ def test_a_rerun_leaves_no_track_of_the_run_before(frames, tmp_path):
     (tmp_path / "clip/track_0 edited.bvh").touch()
     write(frames[:1], tmp_path / "clip", ["bvh", "obj"])
     names = sorted(path.name for path in (tmp_path / "clip").iterdir())
-    assert names == ["frame_000000.obj", "track_0 edited.bvh", "track_0.bvh"]
+    assert names == [".source", "frame_000000.obj", "track_0 edited.bvh", "track_0.bvh"]
 
 
 def test_boxes_come_from_annotations_or_detections(tmp_path):
@@ -255,6 +255,8 @@ def test_boxes_come_from_annotations_or_detections(tmp_path):
         dict(image_id="7", category_id=3, bbox=[5, 5, 9, 9]),
     ]
     assert boxes(entries).of(tmp_path / "000007.jpg", 99, 99) == [[1, 2, 31, 42]]
+    from_zero = [dict(image_id="007", category_id=0, bbox=[1, 1, 2, 2])]
+    assert boxes(from_zero).of(tmp_path / "frame7.jpg", 9, 9) == [[1, 1, 3, 3]]
     images = [
         dict(id=7, file_name="a\\x.jpg", width=99, height=88),
         dict(id=8, file_name="b/x.jpg"),

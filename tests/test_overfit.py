@@ -69,7 +69,7 @@ def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch
         type="Bfloat16OptimWrapper",
         optimizer=dict(type="Adam", lr=1.5e-3, betas=(0.9, 0.95)),
         # A soft-argmax is exact only once its logits have grown large.
-        paramwise_cfg=dict(custom_keys={"lifting.to_volumes": dict(lr_mult=4)}),,
+        paramwise_cfg=dict(custom_keys={"lifting.to_volumes": dict(lr_mult=4)}),
     )
     config.param_scheduler = [
         dict(type="LinearLR", start_factor=0.1, end=10, by_epoch=False),

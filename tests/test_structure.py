@@ -12,6 +12,7 @@ LAYERS = [
     *(
         "errors",
         "atomic",
+        "jit",
         "safe_pickle",
         "person",
         "zoo",

@@ -55,9 +55,7 @@ def main() -> None:
     rows, start = spread[:TIMED], time.perf_counter()
     for row in rows:
         dataset[row]
-    print(
-        f"{len(rows) / (time.perf_counter() - start):.0f} samples a second through feater-mesh's pipeline"
-    )
+    print(f"{len(rows) / (time.perf_counter() - start):.0f} samples a second, as feater-mesh")
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ def run_jobs(
     names = inferencer.keypoint_names, inferencer.joint_names, inferencer.links
     succeeded = True
     for job in jobs:
-        scene = Scene(*names, inferencer.body, job.is_video, side_view)
+        scene = Scene(*names, inferencer.body, job.is_video, side_view, job.mark)
         writers = [WRITERS[kind](job.stem, scene) for kind in kinds]
         frames = (
             _video(inferencer, job, **video_options)

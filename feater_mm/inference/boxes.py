@@ -1,6 +1,8 @@
 """Boxes that the user supplies: from Python, or in a COCO file."""
 
 import json
+import re
+import unicodedata
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -31,6 +33,20 @@ def checked_boxes(boxes: Any, width: int, height: int) -> np.ndarray:
     return array
 
 
+def _key(identifier: object) -> str:
+    """One spelling for 7, 7.0, "7" and "007"."""
+    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", str(identifier))
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    return PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/")).parts
+
+
+def _listed_elsewhere(picture: Path, listed: tuple[str, ...]) -> bool:
+    other = picture.absolute().parent.parent.joinpath(*listed[-2:])
+    return len(listed) > 1 and other.is_file() and not other.samefile(picture)
+
+
 class CocoBoxes:
     """The people's boxes in a COCO annotation file, or in a COCO list of detections."""
 
@@ -45,37 +61,43 @@ class CocoBoxes:
             raise InputError(f"{path}: not a COCO file of boxes ({cause}).") from error
 
     def _read(self, document: Any) -> None:
-        entries, people = document, {"1"}
+        entries, named = document, None
         if isinstance(document, dict):
-            entries, self._images = document["annotations"], defaultdict(list)
+            entries, named = document["annotations"], document.get("categories")
+            self._images = defaultdict(list)
             for image in document["images"]:
-                parts = PurePosixPath(image["file_name"].replace("\\", "/")).parts
+                parts = _parts(image["file_name"])
                 self._images[parts[-1]].append({**image, "parts": parts})
-            if named := document.get("categories"):
-                people = {
-                    str(kind["id"])
-                    for kind in named
-                    if len(named) == 1 or kind["name"].strip().lower() == "person"
-                }
+        kinds = {_key(entry.get("category_id")) for entry in entries}
+        # Without names, a person is COCO's 1, or 0 where the categories count from there.
+        people = kinds if len(kinds) == 1 else {"0" if "0" in kinds else "1"}
+        if named and len(named) > 1:
+            people = {
+                _key(kind["id"]) for kind in named if kind["name"].strip().lower() == "person"
+            }
             if not people:
                 raise ValueError("none of its categories is 'person'")
         for entry in entries:
-            x, y, width, height = map(float, entry["bbox"])
-            is_person = "category_id" not in entry or str(entry["category_id"]) in people
+            x, y, width, height = map(float, entry["bbox"] or [0] * 4)
             sure = float(entry.get("score", 1)) >= _LEAST_SCORE
-            if is_person and sure and not int(entry.get("iscrowd") or 0) and width and height:
-                self._boxes[str(entry["image_id"])].append([x, y, x + width, y + height])
+            one_person = _key(entry.get("category_id")) in people and not int(
+                entry.get("iscrowd") or 0
+            )
+            if one_person and sure and width and height:
+                self._boxes[_key(entry["image_id"])].append([x, y, x + width, y + height])
 
     def of(self, picture: Path, width: int, height: int) -> list[list[float]]:
         """The corners for a picture of this upright size."""
         if self._images is None:  # Detections name no files. COCO's are named by their ids.
-            number = picture.stem.rpartition("_")[2]
-            if not number.isdecimal():
-                raise InputError(f"{self.path} has image ids only, and this name is not one.")
-            return self._boxes.get(str(int(number)), [])
-        images = self._images.get(picture.name, [])
-        if len(images) > 1:
-            parts = picture.absolute().parts
+            if picture.stem in self._boxes:
+                return self._boxes[picture.stem]
+            if not (number := re.search(r"\d+$", picture.stem)):
+                raise InputError(f"{self.path} has image ids only, and this name ends in none.")
+            return self._boxes.get(_key(number[0]), [])
+        parts = _parts(str(picture.absolute()))
+        images = self._images.get(parts[-1], [])
+        # The folder may have been renamed, unless the listed one is there too.
+        if len(images) > 1 or (images and _listed_elsewhere(picture, images[0]["parts"])):
             images = [image for image in images if parts[-len(image["parts"]) :] == image["parts"]]
         if len(images) != 1:
             raise InputError(f"{self.path} lists it {len(images)} times among its images.")
@@ -85,4 +107,4 @@ class CocoBoxes:
                 f"{self.path} says that it is {stated[0]}x{stated[1]}, but upright it is "
                 f"{width}x{height}."
             )
-        return self._boxes.get(str(images[0]["id"]), [])
+        return self._boxes.get(_key(images[0]["id"]), [])

@@ -24,6 +24,7 @@ _DETR_THRESHOLD, _USUAL_THRESHOLD = 0.9, 0.4
 _SAME_PERSON_IOU = 0.7
 _FAINT = 0.6  # of the threshold
 _MOST_OBLONG = 16
+_ANY_SIZE_BACKBONES = ("ResNet", "CSPNeXt", "CSPDarknet")  # A trace of others may fix the size.
 
 
 class Detector:
@@ -61,12 +62,14 @@ class Detector:
                 [{**step, **smaller} if "scale" in step else step for step in steps]
             )
         model, meta = load_weights(model, weights, f"Expected a checkpoint of {config_path.name}.")
-        fuse_conv_bn(model.backbone)
-        self.model = model.to(device, memory_format=torch.channels_last).requires_grad_(False)
-        if backend:
+        self.model = model.to(device, memory_format=torch.channels_last)
+        if backend and config.model.backbone.type in _ANY_SIZE_BACKBONES:
+            fuse_conv_bn(model.backbone).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            model.requires_grad_(False)
             example = torch.zeros(2, 3, 64, 96, device=device)
-            # int8 is for linear layers, of which a convolutional backbone has none.
-            backend = Backend(backend.name) if backend.dtype == "int8" else backend
+            # Only the default's recall in 16 bits was measured. int8 is for linear layers.
+            if name != "detr" or backend.dtype == "int8":
+                backend = Backend(backend.name)
             accelerate(model, backend, example, lambda: folder_for(model, config.model), True)
 
         named = {

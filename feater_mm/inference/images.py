@@ -4,7 +4,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from feater_mm.errors import InputError
 
@@ -23,7 +23,17 @@ SUFFIXES = (
     ".gif",
     ".ppm",
     ".avif",
+    ".heic",  # not read, but named rather than skipped
 )
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 ImageLike = str | Path | np.ndarray | Image.Image
 
@@ -46,10 +56,16 @@ def read_image(source: ImageLike) -> np.ndarray:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # The limit is ours.
             formats = [name for name in FORMATS if name in Image.OPEN]
-            with Image.open(Path(source).expanduser(), formats=formats) as image:
+            # Given a path, Pillow maps some TIFF files into memory, and turns those wrongly.
+            with (
+                Path(source).expanduser().open("rb") as file,
+                Image.open(file, formats=formats) as image,
+            ):
                 return _to_rgb(image, source)
     except Image.UnidentifiedImageError as error:
-        raise InputError(f"{source}: not an image. Expected {', '.join(FORMATS)}.") from error
+        raise InputError(
+            f"{source}: not an image that can be read. Expected {', '.join(FORMATS)}."
+        ) from error
     except Image.DecompressionBombError as error:
         raise _too_large(source) from error
     except (OSError, ValueError, SyntaxError) as error:  # Pillow's decoders raise all three.
@@ -77,7 +93,10 @@ def _to_rgb(image: Image.Image, name: object) -> np.ndarray:
         raise InputError(
             f"{name}: floating-point pixels have no set range. Save it with 8 or 16 bits."
         )
-    image = ImageOps.exif_transpose(image)
+    image.load()
+    # ``exif_transpose`` would write the metadata anew, and fails on some cameras' types.
+    if (turn := _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
+        image = image.transpose(turn)
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey rather than scale it.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if "A" in image.mode.removeprefix("LAB") or "transparency" in image.info:

@@ -18,6 +18,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
+from feater_mm.jit import cached_jit
 from feater_mm.kernels import LANES
 
 # PyTorch's OpenMP threads spin while they wait, and would starve a second pool.
@@ -29,7 +30,8 @@ _ONE_CALLER = threading.Lock()  # Numba's last-resort pool aborts when two threa
 # Without reference counts, a view of an array costs nothing. Such a function cannot allocate.
 helper: Any = numba.njit(_nrt=False, error_model="numpy")  # type: ignore[call-overload]
 intrinsic: Any = numba.extending.intrinsic  # Callers leave out its first argument.
-kernel: Any = numba.njit(parallel=True, cache=True, nogil=True, error_model="numpy")
+# Its cache watches only the kernel's own file: after a change here, delete __pycache__.
+kernel = cached_jit(parallel=True, nogil=True, error_model="numpy")
 
 
 @contextmanager

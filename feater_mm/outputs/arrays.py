@@ -73,5 +73,11 @@ class NpzWriter(Writer):
                     "keypoint_names": self.scene.keypoint_names,
                     "joint_names": self.scene.joint_names,
                 }
-                np.savez(file, format_version=FORMAT_VERSION, **names, **arrays)
+                np.savez(
+                    file,
+                    source=np.bytes_(self.scene.mark),
+                    format_version=FORMAT_VERSION,
+                    **names,
+                    **arrays,
+                )
         self.written = self.path("npz")

@@ -1,9 +1,12 @@
 """What all writers share."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
+from feater_mm.atomic import atomic_write
 from feater_mm.body import Body
+from feater_mm.outputs import MARK_FILE
 from feater_mm.person import Frame
 
 
@@ -16,6 +19,7 @@ class Scene(NamedTuple):
     body: Body | None
     is_video: bool
     side_view: bool = False
+    mark: str = "feater_mm"  # tells the input; goes near the start or the end of every file
 
 
 class Writer:
@@ -31,8 +35,11 @@ class Writer:
 
     def clear(self, pattern: str) -> None:
         """Remove an earlier run's numbered files, which would pass for this run's."""
-        for path in self.stem.glob(pattern):
-            path.unlink()
+        with atomic_write(self.stem / MARK_FILE) as file:
+            file.write(self.scene.mark.encode())
+        for path in self.stem.iterdir():
+            if re.fullmatch(pattern, path.name):
+                path.unlink()
 
     def add(self, frame: Frame) -> None:
         """Take the next frame."""

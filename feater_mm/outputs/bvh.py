@@ -66,8 +66,7 @@ class BvhWriter(MotionWriter):
 
     def write(self, motions: list[Motion], times: np.ndarray) -> None:
         step = _frame_time(times)
-        for digits in range(1, 7):
-            self.clear(f"track_{'[0-9]' * digits}.bvh")
+        self.clear(r"track_\d+\.bvh")
         for motion in motions:
             count = round(np.ptp(motion.times) / step) + 1
             rotations, pelvis = motion.at(motion.times[0] + step * np.arange(count))

@@ -48,10 +48,10 @@ class _Document:
             max=rows.max(0).tolist(),
         )
 
-    def encode(self) -> bytes:
+    def encode(self, generator: str) -> bytes:
         if self.buffer:
             self.add("buffers", byteLength=len(self.buffer))
-        asset = {"version": "2.0", "generator": "feater_mm"}
+        asset = {"version": "2.0", "generator": generator}
         text = json.dumps({"asset": asset, "scene": 0, **self.lists}).encode()
         parts: dict[bytes, Any] = {b"JSON": text + b" " * (-len(text) % 4), b"BIN\0": self.buffer}
         chunks = b"".join(
@@ -155,5 +155,5 @@ class GlbWriter(MotionWriter):
             )
         document.add("scenes", **({"nodes": roots} if roots else {}))
         with atomic_write(self.path("glb")) as file:
-            file.write(document.encode())
+            file.write(document.encode(self.scene.mark))
         self.written = self.path("glb")

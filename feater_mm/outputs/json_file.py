@@ -33,7 +33,9 @@ class JsonWriter(Writer):
             self._end += 2 + len(line)
             return
         names = {key: getattr(self.scene, key) for key in ("keypoint_names", "joint_names")}
-        start = json.dumps({"format_version": FORMAT_VERSION, **names, "frames": []})[:-2].encode()
+        start = json.dumps(
+            {"format_version": FORMAT_VERSION, "source": self.scene.mark, **names, "frames": []}
+        )[:-2].encode()
         with atomic_write(self.path("json")) as file:
             self._end = file.write(start + b"\n" + line)
             file.write(_UNFINISHED)

@@ -14,11 +14,12 @@ class ObjWriter(Writer):
         path, video = self.path("obj"), self.scene.is_video
         if video:
             if not self.written:
-                self.clear(f"frame_{'[0-9]' * 6}.obj")
+                self.clear(r"frame_\d{6,}\.obj")
             path, self.written = self.stem / f"frame_{frame.index:06d}.obj", self.stem
             if not frame.people:
                 return
         with atomic_write(path) as file:
+            file.write(f"# {self.scene.mark}\n".encode())
             for index, person in enumerate(frame.people):
                 vertices = person.vertices_cam @ UPRIGHT_FROM_CAM.numpy().T
                 faces = self.scene.body.faces + 1 + index * len(vertices)

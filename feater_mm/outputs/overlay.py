@@ -52,7 +52,7 @@ class OverlayWriter(Writer):
         image: Any = self.draw(frame)
         if not self.scene.is_video:
             with atomic_write(self.path("jpg")) as file:
-                Image.fromarray(image).save(file, "JPEG", quality=92)
+                Image.fromarray(image).save(file, "JPEG", quality=92, comment=self.scene.mark)
             self.written = self.path("jpg")
             return
         # The kind of H.264 that plays everywhere needs even sides.
@@ -71,10 +71,10 @@ class OverlayWriter(Writer):
     def _open(self, image: np.ndarray, time: float) -> None:
         path = self.path("mp4")
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.unlink(missing_ok=True)  # It may be a link to a file that must not change.
         # In fragments until it is closed, so that it plays wherever it breaks off.
         options = {"movflags": "hybrid_fragmented", "frag_duration": "500000", "flush_packets": "1"}
         container = av.open(str(path.absolute()), "w", "mp4", options=options)
+        container.metadata["comment"] = self.scene.mark
         stream: Any = container.add_stream(
             "libx264", options={"preset": "veryfast", "crf": "20", "tune": "zerolatency"}
         )

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
+
+from feater_mm.jit import cached_jit
 
 _NEAR = 0.02  # Triangles that come closer to the camera are left out.
 
@@ -36,7 +37,7 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return normals / np.sqrt(np.einsum("vc,vc->v", normals, normals) + 1e-24)[:, None]
 
 
-@numba.njit(cache=True)
+@cached_jit()
 def _scan(
     homogeneous: np.ndarray, faces: np.ndarray, width: int, height: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -69,7 +70,7 @@ def _scan(
     return seen, weights
 
 
-@numba.njit(cache=True)
+@cached_jit()
 def _interpolate(values: np.ndarray, corners: np.ndarray, weights: np.ndarray) -> np.ndarray:
     out = np.zeros((len(corners), values.shape[1]), np.float32)
     for pixel in range(len(corners)):
@@ -81,7 +82,7 @@ def _interpolate(values: np.ndarray, corners: np.ndarray, weights: np.ndarray) -
     return out
 
 
-@numba.njit(cache=True)
+@cached_jit()
 def _sum_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     normals = np.zeros_like(vertices)
     for face in range(len(faces)):

@@ -5,8 +5,9 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from torch import nn
@@ -14,6 +15,7 @@ from torch import nn
 from feater_mm import zoo
 from feater_mm.atomic import atomic_write
 
+_LIBRARIES = ("torch", "mmpose", "mmdet", "timm", "smplx", "onnx", "onnxruntime", "openvino")
 _KEPT = 8  # models; each takes up to 300 MB
 
 
@@ -25,8 +27,9 @@ def _scratch() -> tempfile.TemporaryDirectory:
 def folder_for(model: nn.Module, settings: object) -> Path:
     """The folder for these weights, body, settings, libraries and code."""
     digest = hashlib.sha256(repr(settings).encode())
-    for package in ("torch", "mmpose", "mmdet", "timm", "smplx"):
-        digest.update(version(package).encode())
+    for package in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            digest.update(f"{package} {version(package)}".encode())
     for source in sorted(
         path
         for part in ("body", "geometry", "models", "runtime")
@@ -54,4 +57,6 @@ def cached(path: Path, make: Callable[[], bytes]) -> Path:
         content = make()
         with atomic_write(path) as file:
             file.write(content)
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could leave it empty, for every later run
     return path

@@ -56,8 +56,9 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
 
 
 def _skip(container: Any, stream: Any, start: float) -> list[int]:
-    """Go to the key frame before ``start``. Returns the timestamps up to there, to count by."""
-    target = (stream.start_time or 0) + start / stream.time_base
+    """Go to a key frame before ``start``. Returns the timestamps up to there, to count by."""
+    # A second early, since the frames just before a key frame may need the one before that.
+    target = (stream.start_time or 0) + max(start - 1, 0) / stream.time_base
     packets = itertools.takewhile(
         lambda packet: packet.dts is None or packet.dts <= target, container.demux(stream)
     )
@@ -66,43 +67,64 @@ def _skip(container: Any, stream: Any, start: float) -> list[int]:
     return stamps
 
 
+def _decode(path: Path, container: Any, stream: Any, from_start: bool) -> Iterator[Any]:
+    """Every picture that can be decoded. What cannot is reported after the last."""
+    stream.thread_type = "AUTO"
+    packets, damaged, reached = 0, 0, 0.0
+    for packet in container.demux():
+        if packet.pts is not None:
+            reached = max(reached, (packet.pts + (packet.duration or 0)) * packet.time_base)
+        if packet.stream is stream:
+            packets += bool(packet.size)
+            try:
+                yield from packet.decode()
+            except av.InvalidDataError:
+                damaged += 1
+    # FFmpeg takes a download that broke off for one that ended.
+    stated, kind = (container.duration or 0) / av.time_base, container.format.name
+    listed = kind.startswith("mov") and from_start and packets < stream.frames
+    if (listed or kind.startswith("matroska")) and reached < stated - 1:
+        raise InputError(f"{path}: breaks off at {float(reached):.1f} s of {stated:.1f}.")
+    if damaged:
+        raise InputError(f"{path}: {damaged} of its frames are damaged, and were left out.")
+
+
 def _file(path: Path, start: float, end: float) -> Iterator[Frame]:
     with _opened(path) as (container, stream):
-        origin, rate = stream.start_time or 0, float(stream.guessed_rate or 30)
+        kind, step = container.format.name, 1 / float(stream.guessed_rate or 30)
         # Only these two are sure to have timestamps and an index to seek by.
-        seekable = start > 0 and container.format.name.startswith(("mov", "matroska"))
+        seekable = start > 1 and kind.startswith(("mov", "matroska"))
         skipped = _skip(container, stream, start) if seekable else []
-        stream.thread_type = "AUTO"
-        first, size, when, count = 0, None, -math.inf, 0
-        for decoded, picture in enumerate(container.decode(stream)):
+        origin, when, found = float((stream.start_time or 0) * stream.time_base), -step, False
+        for decoded, picture in enumerate(_decode(path, container, stream, not seekable)):
+            # AVI stores no times of presentation, and FFmpeg's are in the order of decoding.
+            ticks = picture.dts if kind == "avi" else picture.pts
+            stamp = origin + when + step if ticks is None else float(ticks * stream.time_base)
             if not decoded:
-                first = sum(stamp < picture.pts for stamp in skipped)
+                first = sum(earlier < picture.pts for earlier in skipped)
                 size = round(picture.width * (stream.sample_aspect_ratio or 1)), picture.height
-            stamp = (
-                decoded / rate if picture.pts is None else (picture.pts - origin) * stream.time_base
-            )
-            when = max(float(stamp), when + _TICK)
+            # Joined recordings start their clock again.
+            if stamp - origin < when - 0.5 or (kind == "avi" and not decoded):
+                origin = stamp - when - step
+            when = max(stamp - origin, when + _TICK, 0)
             if when >= end:
                 break
             if when >= start:
-                count += 1
-                yield Frame(first + decoded, when, [], _upright(picture, size))
-        else:
-            # FFmpeg takes a download that broke off for one that ended.
-            if size and stream.duration:
-                shown = when + (picture.duration or 0) * stream.time_base
-                stated = float(stream.duration * stream.time_base)
-                if stated > shown + 1:
-                    raise InputError(f"{path}: breaks off at {when:.1f} s of {stated:.1f}.")
-        if not count:
+                found = True
+                yield Frame(first + decoded, when, [], _upright(picture, *size))
+        if not found:
             raise InputError(f"{path}: has no frame from {start} s on.")
 
 
-def _upright(picture: Any, size: Any) -> np.ndarray:
-    image = picture.to_ndarray(width=size[0], height=size[1], format="rgb24")
-    turns = round(picture.rotation / 90) % 4  # anticlockwise
-    codes = cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE
-    return cv2.rotate(image, codes[turns - 1]) if turns else image
+def _upright(picture: Any, width: int, height: int) -> np.ndarray:
+    image = picture.to_ndarray(width=width, height=height, format="rgb24")
+    if (matrix := picture.side_data.get("DISPLAYMATRIX")) is None:
+        return image
+    # A phone's turn, or its front camera's mirror: (x, y) is shown at (ax + cy, bx + dy).
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    if abs(b) > abs(a):
+        image, a, d = cv2.transpose(image), c, b
+    return cv2.flip(image, -1 if a < 0 and d < 0 else int(a < 0)) if min(a, d) < 0 else image
 
 
 def _webcam(number: int, start: float, end: float) -> Iterator[Frame]:

@@ -221,7 +221,7 @@ class DCGNetHead(MeshHead):
 
 @MODELS.register_module()
 class DCGNetLoss(nn.Module):
-    """L1 on the ``vertices`` and 3D ``joints``, in metres, and ``projected`` ones, in crop widths."""
+    """L1 on ``vertices`` and 3D ``joints``, in metres, and ``projected`` ones, in crop widths."""
 
     def __init__(self, vertices: float = 1, joints: float = 1, projected: float = 1) -> None:
         super().__init__()
