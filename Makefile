@@ -1,7 +1,9 @@
-# make demo [INPUT=photo.jpg]   draw meshes on a photo
+# make demo [INPUT=photo.jpg]   draw meshes on a photo or a video
 # make test                     lint, types and tests
 # Both first build .venv, which needs Python 3.10 or 3.11: xtcocotools has no later wheels.
-PYTHON ?= $(shell command -v python3.11 || command -v python3.10 || echo python3)
+SUITS = -c "import sys; sys.exit(sys.version_info[:2] not in ((3, 10), (3, 11)))" 2>/dev/null
+PYTHON ?= $(shell for name in python3.11 python3.10 python3 python; do \
+    $$name $(SUITS) && break; done; echo $$name)
 BIN := .venv/bin
 OUT ?= results
 SAMPLE = $$($(BIN)/python -c "import skimage.data as d; print(d.data_dir)")/astronaut.png
@@ -27,10 +29,11 @@ lint: install
 install: .venv/installed
 
 .venv/installed: pyproject.toml
-	@$(PYTHON) -c "import sys; sys.version_info[:2] in ((3, 10), (3, 11)) or sys.exit( \
-	    'Python 3.10 or 3.11 is needed. Name one: make PYTHON=/path/to/python3.11')"
+	@$(PYTHON) $(SUITS) || { echo "Python 3.10 or 3.11 is needed. Name one with" \
+	    "make PYTHON=/path/to/python3.11, or see docs/install.md for 3.12." >&2; exit 1; }
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[standalone,dev]"
+	$(BIN)/pip install --editable ".[standalone,dev]" || { echo "pip could not install the package" \
+	    "that it names above. Without a network, supply wheels as docs/install.md says." >&2; exit 1; }
 	@# OpenMMLab requires the OpenCV build that links to libGL, which servers often lack.
 	@$(BIN)/python -c "import cv2" 2>/dev/null || \
 	    $(BIN)/pip install --force-reinstall --no-deps "opencv-python-headless<4.12"

@@ -12,7 +12,7 @@ from feater_mm.synthetic.poses import PoseSampler
 from feater_mm.synthetic.scene import Studio
 from feater_mm.synthetic.writer import write_dataset
 
-FIRST_HELD_OUT_SEED = 10**9
+FIRST_AS_CAPTURED_SEED, FIRST_HELD_OUT_SEED = 5 * 10**8, 10**9
 
 
 def main() -> None:
@@ -25,6 +25,7 @@ def main() -> None:
     parser.add_argument(
         "--held-out", action="store_true", help="for validation: other subjects, poses as captured"
     )
+    parser.add_argument("--as-captured", action="store_true", help="invent no poses")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     args = parser.parse_args()
     if args.count < 1:
@@ -32,8 +33,9 @@ def main() -> None:
 
     body = Body(args.body)
     frames = load_poses(args.mocap, body.point_template, args.held_out)
-    studio = Studio(body, PoseSampler(frames, widen=not args.held_out), Photos(args.backgrounds))
-    first = FIRST_HELD_OUT_SEED if args.held_out else 0
+    poses = PoseSampler(frames, widen=not (args.held_out or args.as_captured))
+    studio = Studio(body, poses, Photos(args.backgrounds))
+    first = FIRST_HELD_OUT_SEED if args.held_out else FIRST_AS_CAPTURED_SEED * args.as_captured
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The workers fill the cores already.
     write_dataset(studio, args.out, range(first, first + args.count), args.workers)
     print(f"Wrote {args.count} people to {args.out}")
