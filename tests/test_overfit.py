@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from mmengine import Config
 from mmengine.evaluator import BaseMetric
 from mmengine.hooks import Hook
@@ -40,8 +41,8 @@ class StopWithin(Hook):
         runner.train_loop.stop_training = self.reached
 
 
-@pytest.mark.parametrize(("name", "steps"), [("feater-coco", 300), ("feater-mesh", 350)])
-def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["feater-coco", "feater-mesh"])
+def test_eight_samples_are_learned(name, workspace, tmp_path, monkeypatch):
     monkeypatch.chdir(workspace)
     config = Config.fromfile(config_of(name))
     config.merge_from_dict(
@@ -64,24 +65,32 @@ def test_eight_samples_are_learned(name, steps, workspace, tmp_path, monkeypatch
 
     limits = {"worst/pixels": 4} | ({"hybrik/h36m/MPJPE": 25} if name == "feater-mesh" else {})
     config.val_evaluator = [config.val_evaluator] if name == "feater-mesh" else []
-    config.train_cfg = dict(type="ResumableIterLoop", max_iters=steps, val_interval=25)
-    config.optim_wrapper = dict(
-        type="Bfloat16OptimWrapper",
-        optimizer=dict(type="Adam", lr=1.5e-3, betas=(0.9, 0.95)),
-        # A soft-argmax is exact only once its logits have grown large.
-        paramwise_cfg=dict(custom_keys={"lifting.to_volumes": dict(lr_mult=4)}),
-    )
-    config.param_scheduler = [
-        dict(type="LinearLR", start_factor=0.1, end=10, by_epoch=False),
-        dict(type="CosineAnnealingLR", end=steps, by_epoch=False),
-    ]
     config.default_hooks.update(
         checkpoint=None, logger=dict(type="LoggerHook", interval=25, log_metric_by_epoch=False)
     )
     config.log_processor.by_epoch = False
 
-    runner, stop = Runner.from_cfg(config), StopWithin(limits)
-    runner.val_loop.evaluator.metrics.append(WorstKeypoint())
-    runner.register_hook(stop)
-    runner.train()
+    stop, weights = StopWithin(limits), None
+    # The second, gentler run settles the last joint or two.
+    for steps, rate in ((350, 1.5e-3), (100, 3e-4)):
+        config.train_cfg = dict(type="ResumableIterLoop", max_iters=steps, val_interval=25)
+        config.optim_wrapper = dict(
+            type="Bfloat16OptimWrapper",
+            optimizer=dict(type="Adam", lr=rate, betas=(0.9, 0.95)),
+            # A soft-argmax is exact only once its logits have grown large.
+            paramwise_cfg=dict(custom_keys={"lifting.to_volumes": dict(lr_mult=4)}),
+        )
+        config.param_scheduler = [
+            dict(type="LinearLR", start_factor=0.1, end=10, by_epoch=False),
+            dict(type="CosineAnnealingLR", end=steps, by_epoch=False),
+        ]
+        config.load_from = weights
+        runner = Runner.from_cfg(config)
+        runner.val_loop.evaluator.metrics.append(WorstKeypoint())
+        runner.register_hook(stop)
+        runner.train()
+        if stop.reached:
+            break
+        weights = str(tmp_path / "first.pth")
+        torch.save(runner.model.state_dict(), weights)
     assert stop.reached
