@@ -83,7 +83,7 @@ clutter = [
 ]
 photos = dict(**lsp, ann_file="train.json", pipeline=load + clutter)
 train_dataloader = dict(
-    batch_size=12,
+    batch_size=10,
     num_workers=0,  # The ranks fill two cores already.
     sampler=dict(type="MixtureSampler"),
     dataset=dict(
@@ -126,11 +126,11 @@ val_dataloader = test_dataloader = dict(
 )
 val_evaluator = test_evaluator = dict(type="LimbPCK")
 
-steps = 3000
-train_cfg = dict(_delete_=True, type="ResumableIterLoop", max_iters=steps, val_interval=1000)
+steps = 8000
+train_cfg = dict(_delete_=True, type="ResumableIterLoop", max_iters=steps, val_interval=2000)
 optim_wrapper = dict(
     type="Bfloat16OptimWrapper",
-    optimizer=dict(type="AdamW", lr=2e-3, betas=(0.9, 0.98), weight_decay=0.02),
+    optimizer=dict(type="AdamW", lr=1.5e-3, betas=(0.9, 0.98), weight_decay=0.02),
     clip_grad=dict(max_norm=5.0),
     paramwise_cfg=dict(
         custom_keys={
@@ -155,5 +155,5 @@ param_scheduler = [
         by_epoch=False,
     ),
 ]
-default_hooks = dict(checkpoint=dict(by_epoch=False, interval=300, max_keep_ckpts=3))
+default_hooks = dict(checkpoint=dict(by_epoch=False, interval=200, max_keep_ckpts=3))
 log_processor = dict(by_epoch=False)

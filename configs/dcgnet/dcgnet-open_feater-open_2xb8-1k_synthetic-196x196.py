@@ -1,5 +1,5 @@
 # dcgnet-open: DC-GNet refines the mesh of feater-open, which stays frozen. See docs/dcgnet.md.
-_base_ = ["../feater/feater-open_dinov2-s_2xb12-3k_lsp-synthetic-196x196.py"]
+_base_ = ["../feater/feater-open_dinov2-s_2xb10-8k_lsp-synthetic-196x196.py"]
 
 weights = dict(type="Pretrained", checkpoint="feater://feater-open")
 initial = _base_.model.head
@@ -39,7 +39,7 @@ val_evaluator = test_evaluator = dict(
     _delete_=True, type="MeshMetric", protocol="limbs", body="open"
 )
 
-steps = 2000
+steps = 1200
 train_cfg = dict(max_iters=steps, val_interval=steps)
 optim_wrapper = dict(
     _delete_=True,
