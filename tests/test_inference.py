@@ -118,7 +118,7 @@ def test_real_people_get_meshes_and_empty_photos_none(inferencer, shared):
                 / max(w, h)
             )
     assert empty == 6
-    assert np.mean(np.array(errors) < 0.1) > 0.6
+    assert np.mean(np.array(errors) < 0.1) > 0.67
 
 
 def test_the_packaged_weights_reach_their_bar_on_lsp(shared, tmp_path):
@@ -131,7 +131,7 @@ def test_the_packaged_weights_reach_their_bar_on_lsp(shared, tmp_path):
         "scores.json",
         cwd=tmp_path,
     )
-    assert json.loads((tmp_path / "scores.json").read_text())["limbs/PCK"] >= 75
+    assert json.loads((tmp_path / "scores.json").read_text())["limbs/PCK"] >= 85
 
 
 def test_mmposes_own_demo_runs_the_packaged_model(inferencer, tmp_path):

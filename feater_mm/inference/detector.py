@@ -64,7 +64,7 @@ class Detector:
         model, meta = load_weights(model, weights, f"Expected a checkpoint of {config_path.name}.")
         self.model = model.to(device, memory_format=torch.channels_last)
         if backend and config.model.backbone.type in _ANY_SIZE_BACKBONES:
-            fuse_conv_bn(model.backbone).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            fuse_conv_bn(model.backbone).to(memory_format=torch.channels_last)
             model.requires_grad_(False)
             example = torch.zeros(2, 3, 64, 96, device=device)
             # Only the default's recall in 16 bits was measured. int8 is for linear layers.

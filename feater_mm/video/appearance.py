@@ -9,6 +9,7 @@ import numpy as np
 from feater_mm.person import Person
 
 _ALONG = np.linspace(0.15, 0.85, 9, dtype=np.float32)[:, None, None]
+_LIMB_WIDTH = 0.12  # of the box; enough for the face's links to cover the head
 _LAB_UNITS = np.array([0.5 * 100 / 255, 1, 1])  # Light and shade change lightness most.
 
 
@@ -43,3 +44,17 @@ def look_of(person: Person, image_bgr: np.ndarray, links: Sequence[tuple[int, in
     lengths = np.linalg.norm(b - a, axis=1) + 1
     seen = np.minimum(person.keypoint_scores[first], person.keypoint_scores[second]).clip(0, 1)
     return Look(colours, seen * lengths / lengths.max())
+
+
+def painted_out(
+    image_bgr: np.ndarray, people: Sequence[Person], links: Sequence[tuple[int, int]]
+) -> np.ndarray:
+    """A copy of the picture with grey over these people's limbs."""
+    image_bgr = image_bgr.copy()
+    for person in people:
+        points = person.keypoints.round().astype(int).tolist()
+        width = round(_LIMB_WIDTH * (person.box[2:] - person.box[:2]).max()) + 1
+        for a, b in links:
+            if min(person.keypoint_scores[[a, b]]) > 0.5:
+                cv2.line(image_bgr, points[a], points[b], (118, 118, 118), width)
+    return image_bgr

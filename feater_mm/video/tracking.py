@@ -15,7 +15,7 @@ from scipy.optimize import linear_sum_assignment
 from xtcocotools import mask
 
 from feater_mm.person import Person
-from feater_mm.video.appearance import Look, look_of
+from feater_mm.video.appearance import Look, look_of, painted_out
 
 DETECT_EVERY = 0.5  # seconds
 REMEMBERED_FOR = 3.0  # seconds for which a lost person keeps their id
@@ -160,13 +160,32 @@ class Tracker:
         self._previous = time
         return self._name(_distinct(sightings), image_bgr, time)
 
+    def _pose(self, image: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> list[Person]:
+        """Pose each box without whoever stands before it, whom the network would take instead."""
+        others = [track.last.person for track in self._tracks if track.time == self._previous]
+        overlaps = _overlaps(boxes, [other.box for other in others])
+        groups: dict[tuple[int, ...], list[int]] = {}
+        for index, box in enumerate(boxes):
+            # Nearer feet are lower in the picture. A box that overlaps much is this very person's.
+            fronts = (
+                at
+                for at, other in enumerate(others)
+                if 0.05 < overlaps[index, at] < 0.5 and other.box[3] > box[3] + 0.1 * _size(other)
+            )
+            groups.setdefault(tuple(fronts), []).append(index)
+        people: dict[int, Person] = {}
+        for group, own in groups.items():
+            shown = painted_out(image, [others[at] for at in group], self.links) if group else image
+            people.update(zip(own, self.pose(shown, boxes[own], scores[own]), strict=True))
+        return [people[index] for index in range(len(boxes))]
+
     def _follow(self, image: np.ndarray, time: float) -> list[_Sighting]:
         live = [track for track in self._tracks if track.time == self._previous]
         boxes = np.reshape([track.box_at(time) for track in live], (-1, 4))
         boxes = boxes.clip(0, image.shape[1::-1] * 2).astype(np.float32)
         inside = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] > 2).all(1))
         scores = np.array([live[i].last.person.score for i in inside], np.float32)
-        people = self.pose(image, boxes[inside], scores)
+        people = self._pose(image, boxes[inside], scores)
         return [replace(live[i].last, person=p) for i, p in zip(inside, people, strict=True)]
 
     def _detector_is_due(self, sightings: list[_Sighting], image: np.ndarray, time: float) -> bool:
@@ -190,10 +209,13 @@ class Tracker:
         matches = _pairs(1 - overlaps + 0.1 * (scores < self.threshold), 0.75)
         kept, posed_again = [], []
         for index, sighting in enumerate(followed):
-            sure = _confidence(sighting.person) >= max(_SURE, sighting.vouched - _SUDDEN_DROP)
+            # Among others, the detector often finds only a part of someone, and poses waver.
+            usual = 0 if (overlaps[index] > 0.1).any() else sighting.vouched
+            sure = _confidence(sighting.person) >= max(_SURE, usual - _SUDDEN_DROP)
             if index not in matches:
                 if sure and sighting.misses < _MAX_MISSES:
-                    kept.append(replace(sighting, misses=sighting.misses + 1))
+                    confidence = _confidence(sighting.person)
+                    kept.append(replace(sighting, vouched=confidence, misses=sighting.misses + 1))
             elif overlaps[index, match := matches[index]] > 0.75:
                 person = replace(sighting.person, score=float(scores[match]))
                 kept.append(_Sighting.detected(person, boxes[match]))
@@ -202,7 +224,7 @@ class Tracker:
         new = np.setdiff1d(np.flatnonzero(scores >= self.threshold), list(matches.values()))
         room = self.max_people and self.max_people - len(kept) - len(posed_again)
         chosen = [*posed_again, *new[largest(boxes[new], room)]]
-        people = self.pose(image, boxes[chosen], scores[chosen])
+        people = self._pose(image, boxes[chosen], scores[chosen])
         return kept + [_Sighting.detected(person, person.box) for person in people]
 
     def _name(self, sightings: list[_Sighting], image: np.ndarray, time: float) -> list[Person]:

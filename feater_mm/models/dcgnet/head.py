@@ -81,7 +81,7 @@ class DCGNetHead(MeshHead):
         self.picture = nn.Conv2d(in_channels, picture_channels, 1)
         self.loss_module = MODELS.build(loss)
         self.completion = completion
-        self.hidden_in_tests = hidden_in_tests and LIMB_ROOTS.index(POINT[hidden_in_tests])
+        self.hidden_in_tests = LIMB_ROOTS.index(POINT[hidden_in_tests]) if hidden_in_tests else None
 
     def train(self, mode: bool = True) -> "DCGNetHead":
         super().train(mode)
