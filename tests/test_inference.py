@@ -32,6 +32,7 @@ from tests.workspace import config_of, finish, start, tool
 
 ASTRONAUT = PHOTOS / "astronaut.png"
 BOX = [20, 15, 365, 511]
+CELL = 22  # of the heatmaps, in pixels of this photo
 # Model-labelled by looking at the photo.
 LANDMARKS = {
     "nose": (224, 127),
@@ -52,7 +53,7 @@ def test_the_astronaut_is_found_with_a_mesh_on_her(inferencer):
     found = dict(zip(inferencer.keypoint_names, person.keypoints, strict=True))
     on_mesh = dict(zip(inferencer.joint_names, projected(person, person.joints_cam), strict=True))
     for name, pixel in LANDMARKS.items():
-        assert np.linalg.norm(found[name] - pixel) < (45 if "shoulder" in name else 15), name
+        assert np.linalg.norm(found[name] - pixel) < (45 if "shoulder" in name else CELL), name
         assert np.linalg.norm(on_mesh.get(name, pixel) - np.array(pixel)) < 55, name
     assert person.keypoint_scores[0] > 0.5 > person.keypoint_scores[-1]  # Her ankles are cut off.
     assert inferencer.faces.max() == len(person.vertices_cam) - 1
@@ -150,7 +151,7 @@ def test_mmposes_own_demo_runs_the_packaged_model(inferencer, tmp_path):
     script = sys.executable, "-m", "feater_mm.stock", "demo/topdown_demo_with_mmdet.py"
     finish(start(*script, *models, "--input", ASTRONAUT, *options, cwd=tmp_path))
     (person,) = json.loads((tmp_path / "out/results_astronaut.json").read_text())["instance_info"]
-    assert np.linalg.norm(np.array(person["keypoints"][0]) - LANDMARKS["nose"]) < 15
+    assert np.linalg.norm(np.array(person["keypoints"][0]) - LANDMARKS["nose"]) < CELL
     assert (tmp_path / "out/astronaut.png").exists()
 
 

@@ -88,7 +88,11 @@ def test_pck_counts_labelled_limbs_within_a_fifth_of_the_torso():
     metric = LimbPCK()
     metric.dataset_meta = {"keypoint_name2id": {name: index for index, name in enumerate(names)}}
     sample = {
-        "gt_instances": {"keypoints": true, "keypoints_visible": visible},
+        "gt_instances": {
+            "keypoints": true,
+            "keypoints_visible": visible,
+            "bboxes": np.array([[0, 0, 50, 100]]),
+        },
         "pred_instances": {"keypoints": predicted},
     }
     metric.process(None, [sample])

@@ -48,7 +48,7 @@ def test_line_attention_is_torchs_attention_among_the_maps(scale_by, scale):
 def test_a_block_costs_what_equation_13_says(width, height):
     n, block = 32, FeatER(32, (width, height), num_blocks=1).blocks[0]
     expected = 3 * n * height * width * (width + height) + 9 * n**2 * height * width
-    assert count_macs(block, torch.randn(1, height, width, n)) == expected
+    assert count_macs(block.formula, torch.randn(1, height, width, n), torch.ones(1, 2)) == expected
 
 
 def test_the_neck_takes_any_map_size_and_names_a_wrong_one():

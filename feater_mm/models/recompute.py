@@ -19,7 +19,7 @@ def recomputed(function: Callable, *inputs: Tensor, parameters: Iterable[Tensor]
 
 
 def _autocast_dtype(like: Tensor) -> torch.dtype:
-    probe = like.new_empty(1, 1, dtype=torch.float32)
+    probe = like.new_empty(0, 0, dtype=torch.float32)
     return (probe @ probe).dtype  # The functions that would tell differ among torch's versions.
 
 

@@ -18,6 +18,7 @@ from feater_mm.geometry.skeleton import (
     NUM_POINTS,
     NUM_ROTATIONS,
     POINT,
+    POINT_NAMES,
     summed_steps,
 )
 from feater_mm.models.heads.heatmap import bump
@@ -26,6 +27,9 @@ from feater_mm.weights.fit import MustFit
 
 _NUM_TWISTS = NUM_ROTATIONS - 1
 _HINT_TO_UNIT = 2 * DEPTH_RANGE  # brings a d of half a metre to 1
+_IS_LEG = [POINT_NAMES[point].endswith(("knee", "ankle", "toe")) for point in LANDMARKS]
+_IS_HIP = [POINT_NAMES[point].endswith("hip") for point in LANDMARKS]
+_LEG_SCORES, _HIP_SCORES = (0.6, 0.75), (0.45, 0.6)  # from no belief to full
 _SAME_PLACE = {POINT[f"{side}_hip"]: POINT[f"{side}_photo_hip"] for side in ("left", "right")}
 # Each point's landmark; those without one get an extra slot, of score 0.
 _LANDMARK_OF = [
@@ -132,6 +136,21 @@ class PriorLifting(BaseModule):
         nn.init.normal_(self.correct[-1].weight, std=1e-3)  # type: ignore[arg-type]
         nn.init.zeros_(self.correct[-1].bias)  # type: ignore[arg-type]
 
+    def _believed(self, scores: Tensor) -> Tensor:
+        """Nearly every training photo shows legs, so the heatmaps find faint ones in people who
+        are cut off at the waist. Unless some part of a leg is sure, none of them counts."""
+        if self.training:
+            return scores
+        is_leg = torch.tensor(_IS_LEG, device=scores.device)
+        surest = (scores * is_leg).amax(1, keepdim=True)
+        belief = ((surest - _LEG_SCORES[0]) / (_LEG_SCORES[1] - _LEG_SCORES[0])).clamp(0, 1)
+        # Without legs, a hip must be fairly sure itself, or it draws the torso short.
+        hips = torch.maximum(
+            belief, ((scores - _HIP_SCORES[0]) / (_HIP_SCORES[1] - _HIP_SCORES[0])).clamp(0, 1)
+        )
+        is_hip = torch.tensor(_IS_HIP, device=scores.device)
+        return scores * torch.where(is_leg, belief, torch.where(is_hip, hips, 1.0))
+
     def _features(self, maps: Tensor, landmarks: Landmarks) -> Tensor:
         """What the maps show (B, L, hidden) of the link from each landmark to its parent."""
         uv, parent_uv = landmarks.uv, landmarks.uv[:, LANDMARK_PARENTS]
@@ -149,7 +168,7 @@ class PriorLifting(BaseModule):
             steps = (features * self.to_step).sum(2) / (4 * _HINT_TO_UNIT)
             noise = torch.randn_like(steps) * self.hint_noise / DEPTH_RANGE if self.training else 0
             lifted = self.prior(
-                landmarks.uv, summed_steps(steps.detach() + noise), landmarks.scores
+                landmarks.uv, summed_steps(steps.detach() + noise), self._believed(landmarks.scores)
             )
             extra = self.correct(features * landmarks.scores[..., None])
         return lifted._replace(
