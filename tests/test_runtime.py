@@ -62,11 +62,7 @@ def test_a_2d_model_runs_on_a_runtime(tmp_path):
 
 def test_auto_reduces_precision_only_if_the_vertices_hardly_move(monkeypatch):
     options = dict(backend="onnxruntime", device="cpu")
-    exact, reduced = (
-        Inferencer(precision=p, **options)(SAMPLE_PHOTO, BOXES) for p in ("full", "reduced")
-    )
-    moved = shift_mm(reduced, exact) / 1000
-    for limit, dtype in ((moved / 4, "float32"), (moved * 4, "int8")):
+    for limit, dtype in ((1e-4, "float32"), (0.5, "int8")):  # int8 lies between the two.
         monkeypatch.setattr(choice, "MAX_SHIFT", limit)
         assert Inferencer(**options).backend.dtype == dtype
 

@@ -210,8 +210,9 @@ class Tracker:
         kept, posed_again = [], []
         for index, sighting in enumerate(followed):
             # Among others, the detector often finds only a part of someone, and poses waver.
-            usual = 0 if (overlaps[index] > 0.1).any() else sighting.vouched
-            sure = _confidence(sighting.person) >= max(_SURE, usual - _SUDDEN_DROP)
+            touched = (overlaps[index] > 0.1).any()
+            least = _SEEN if touched else max(_SURE, sighting.vouched - _SUDDEN_DROP)
+            sure = _confidence(sighting.person) >= least
             if index not in matches:
                 if sure and sighting.misses < _MAX_MISSES:
                     confidence = _confidence(sighting.person)
