@@ -38,8 +38,8 @@ class OverlayWriter(Writer):
         image = draw_meshes(frame.image, meshes, body.faces, intrinsics, ids=ids)
         if not self.scene.side_view:
             return image
-        if people:  # The side camera trails the people, so that their own motion shows.
-            centre = meshes.mean((0, 1))
+        if people:  # The side camera trails the nearest person, so that their own motion shows.
+            centre = min(meshes.mean(1), key=lambda middle: middle[2])
             self._pivot_cam = (
                 centre if self._pivot_cam is None else 0.95 * self._pivot_cam + 0.05 * centre
             )
