@@ -128,13 +128,17 @@ class DCGNetHead(MeshHead):
         turns = nearest_rotation(products.view(means.shape) - means)
         return local_rotations(turns @ world_rotations(before.rotations))
 
+    def _camera_of(self, mesh: MeshOutput) -> Tensor:
+        """The crop camera that lays the mesh on the points that were seen."""
+        weights = mesh.point_scores.square() + 1e-3
+        return fit_crop_camera(mesh.points_cam, mesh.points_uv, weights, self.focal)
+
     def _start(self, maps: Tensor, flipped_maps: Tensor | None) -> _Start:
         if self.refines:
             with torch.no_grad():
                 mesh = self.initial.solve(maps, flipped_maps)
             with full_precision(maps):
-                weights = mesh.point_scores.square() + 1e-3
-                camera = fit_crop_camera(mesh.points_cam, mesh.points_uv, weights, self.focal)
+                camera = self._camera_of(mesh)
         elif flipped_maps is None:
             mesh, camera = self._regressed(maps)
         else:
@@ -202,13 +206,8 @@ class DCGNetHead(MeshHead):
         mesh = self._refine(feats[-1], start)
         with full_precision(mesh.vertices):
             true = self.mesh.body(targets.rotations, targets.betas).vertices
-            if self.refines:  # As in inference, the mesh is placed where it fits the keypoints.
-                weights = mesh.point_scores.square() + 1e-3
-                camera = fit_crop_camera(
-                    mesh.points_cam, mesh.points_uv, weights, self.focal
-                ).detach()
-            else:
-                camera = start.camera
+            # As in inference, a refined mesh is placed where it fits the keypoints.
+            camera = self._camera_of(mesh).detach() if self.refines else start.camera
             uv = cam_to_uv(mesh.points_cam, camera, self.focal)
             errors = {
                 # The nodes cover the surface evenly, where vertices crowd in the face and hands.
