@@ -7,9 +7,10 @@ from pathlib import Path
 
 from feater_mm import __version__, zoo
 from feater_mm.errors import InputError, exit_on_input_error
+from feater_mm.runtime import BACKENDS, PRECISIONS
+from feater_mm.startup import loading
 
 _OUTPUTS = ("overlay", "json", "npz", "obj", "glb", "bvh")
-_BACKENDS = ("torch", "onnxruntime", "openvino")
 _PARTS = ("model", "pipeline", "training")
 _MODEL_OPTIONS = (
     *("model", "weights", "body", "backend", "precision", "device", "focal", "flip_test"),
@@ -27,8 +28,9 @@ def _infer(args: argparse.Namespace) -> None:
     if boxes and (video := next((job for job in jobs if job.is_video), None)):
         raise InputError(f"{video.name}: --boxes is for pictures, and this is a video.")
 
-    from feater_mm.inference.batch import run_jobs
-    from feater_mm.inference.inferencer import Inferencer
+    with loading():
+        from feater_mm.inference.batch import run_jobs
+        from feater_mm.inference.inferencer import Inferencer
 
     inferencer = Inferencer(**{name: getattr(args, name) for name in _MODEL_OPTIONS})
     options = {name: getattr(args, name) for name in _VIDEO_OPTIONS}
@@ -141,8 +143,8 @@ def _parser() -> argparse.ArgumentParser:
     add = _add_model_options(infer)
     add("--flip-test", action="store_true", help="average with the mirrored crop")
     add("--device", metavar="D", help="default: cuda if there is one, else cpu")
-    add("--backend", choices=["auto", *_BACKENDS], default="auto")
-    add("--precision", choices=["auto", "full", "reduced"], default="auto")
+    add("--backend", choices=["auto", *BACKENDS], default="auto")
+    add("--precision", choices=["auto", *PRECISIONS], default="auto")
 
     view = commands.add_parser("view", help="show a result in 3D, in a browser")
     view.set_defaults(run=_view)
@@ -166,7 +168,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--rounds", type=int, default=9, help="timings per figure; default: %(default)s")
     add = _add_model_options(benchmark)
     add("--device", default="cpu", metavar="D")
-    add("--backend", nargs="+", choices=_BACKENDS, default=_BACKENDS, help="default: all installed")
+    add("--backend", nargs="+", choices=BACKENDS, default=BACKENDS, help="default: all installed")
 
     convert = commands.add_parser(
         "convert", help="make feater-released from the authors' checkpoint"

@@ -44,7 +44,7 @@ def measure(config: Config) -> Size:
     """The size of a config's model."""
     width, height = crop_size(config)
     # Tensors without data cost no time, and take no fused path that the counter would miss.
-    model = build_without_smpl(config).eval().to("meta")
+    model = build_without_smpl(config).eval().requires_grad_(False).to("meta")
 
     def network(crops: torch.Tensor) -> None:
         feats = model.extract_feat(crops)

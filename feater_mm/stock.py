@@ -8,13 +8,15 @@ import sys
 from pathlib import Path
 
 from feater_mm.errors import InputError, exit_on_input_error
+from feater_mm.startup import loading
 
 
 def run(script: str, arguments: list[str]) -> None:
     """Run ``mmpose/.mim/<script>`` as a program."""
-    import mmpose
+    with loading():
+        import mmpose
 
-    import feater_mm.plugin  # noqa: F401
+        import feater_mm.plugin  # noqa: F401
 
     path = Path(mmpose.__file__).parent / ".mim" / script
     with exit_on_input_error():

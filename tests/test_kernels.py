@@ -18,7 +18,7 @@ from feater_mm.models.necks.feater import FeatERBlock
     st.integers(1, 3),
     st.integers(0, 99),
 )
-def test_the_fused_block_equals_its_formula(count, width, height, heads, seed):
+def test_the_fused_block_and_its_gradients_equal_its_formula(count, width, height, heads, seed):
     torch.manual_seed(seed)
     block = FeatERBlock(count, (2 * width * heads, 3 * height * heads), heads, 2, "line", 0, 1e-5)
     for parameter in block.parameters():
@@ -27,15 +27,17 @@ def test_the_fused_block_equals_its_formula(count, width, height, heads, seed):
         5 + 3 * torch.randn(2, 3 * height * heads, 2 * width * heads, count),
         torch.rand(2, 2),
     )
-    with torch.no_grad():
-        fused = block._refine(maps, kept)
-        assert not torch.equal(fused, block.formula(maps, kept))  # or the kernel did not run
-        assert_close(
-            fused,
-            block.double().formula(maps.double(), kept.double()).float(),
-            atol=2e-3,
-            rtol=1e-4,
-        )
+    maps.requires_grad_()
+    direction = torch.randn_like(maps)
+
+    def run(function):
+        out = function(maps.to(block.proj.weight), kept)
+        return out, *torch.autograd.grad(out, [maps, *block.parameters()], direction.to(out))
+
+    fused = run(block.refine)
+    assert not torch.equal(fused[0], block.formula(maps, kept))  # or the kernel did not run
+    for found, exact in zip(fused, run(block.double().formula), strict=True):
+        assert (found - exact).abs().max() < 2e-4 * exact.abs().max() + 1e-5
 
 
 @given(
@@ -60,11 +62,11 @@ def test_a_nan_is_not_swallowed():
 
 @pytest.mark.parametrize("mixed", [False, True])
 def test_recomputing_gives_the_same_gradients_and_keeps_less(mixed):
-    results = []
+    results = []  # 24 maps are too few for the kernels.
     for recompute in (False, True):
         torch.manual_seed(0)
-        neck, saved = FeatER(32, (16, 8), 3, 2, drop_path=0.5, recompute=recompute), []
-        maps = torch.randn(4, 32, 8, 16, requires_grad=True)
+        neck, saved = FeatER(24, (16, 8), 3, 2, drop_path=0.5, recompute=recompute), []
+        maps = torch.randn(4, 24, 8, 16, requires_grad=True)
         hooks = torch.autograd.graph.saved_tensors_hooks(
             lambda t, saved=saved: saved.append(t.numel()) or t, lambda t: t
         )

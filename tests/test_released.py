@@ -18,7 +18,9 @@ EXPECTED = dict(np.load(FIXTURES / "released" / "expected.npz"))
 
 @pytest.fixture(scope="module")
 def inferencer(released_weights, smpl):
-    return Inferencer("feater-released", released_weights, smpl, device="cpu")
+    return Inferencer(
+        "feater-released", released_weights, smpl, "torch", device="cpu", precision="full"
+    )
 
 
 @pytest.fixture(scope="module")

@@ -46,6 +46,16 @@ def test_float32_backends_agree_with_pytorch(backend, flip_test):
         assert 0 < shift_mm(other(SAMPLE_PHOTO, boxes), plain(SAMPLE_PHOTO, boxes)) < 0.1
 
 
+def test_the_released_model_has_its_backbone_on_openvino(released_weights, smpl):
+    plain, other = (
+        Inferencer("feater-released", released_weights, smpl, b, precision="full", device="cpu")
+        for b in ("torch", "auto")
+    )
+    assert other.backend == ("openvino", "float32")
+    for boxes in (BOXES[:1], BOXES):
+        assert 0 < shift_mm(other(SAMPLE_PHOTO, boxes), plain(SAMPLE_PHOTO, boxes)) < 0.1
+
+
 def test_a_2d_model_runs_on_a_runtime(tmp_path):
     write_weights(
         tmp_path / "w.pth",
@@ -72,6 +82,7 @@ def test_the_released_model_keeps_its_mesh_in_reduced_precision(released_weights
         Inferencer("feater-released", released_weights, smpl, precision=p, device="cpu")
         for p in ("full", "reduced")
     )
+    assert not Inferencer("feater-released", released_weights, smpl, device="cpu").backend.reduced
     if not reduced.backend.reduced:
         pytest.skip("this processor has no bfloat16")
     assert 0 < shift_mm(reduced(SAMPLE_PHOTO, BOXES), exact(SAMPLE_PHOTO, BOXES)) < 25

@@ -11,6 +11,7 @@ from tests.workspace import finish, start
 LAYERS = [
     *(
         "errors",
+        "startup",
         "atomic",
         "jit",
         "safe_pickle",

@@ -103,7 +103,10 @@ def test_damaged_weights_are_named(tmp_path, content, cause):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda state: state.pop("head.heatmap.out_of_view"), r"1 missing \(first: head.heatmap"),
+        (
+            lambda state: state.pop("head.heatmap.out_of_view.bias"),
+            r"1 missing \(first: head.heatmap",
+        ),
         (
             lambda state: state.update({"neck.pos_embed": torch.zeros(1, 64, 24, 28)}),
             r"\(1, 64, 24, 28\), expected \(1, 64, 28, 28\)",

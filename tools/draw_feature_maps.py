@@ -35,7 +35,10 @@ def main() -> None:
     if args.out.resolve() == args.image.resolve():
         raise InputError(f"{args.out}: is the input. Choose another name for --out.")
 
-    inferencer = Inferencer(args.model, args.weights, args.body, detector="none")
+    # Hooks run only in plain PyTorch.
+    inferencer = Inferencer(
+        args.model, args.weights, args.body, "torch", detector="none", precision="full"
+    )
     if not inferencer.model.with_neck:
         raise InputError(f"{args.model} has no neck, and so no refined maps.")
     stages: list[Tensor] = []

@@ -19,7 +19,7 @@ model = dict(
 
 # Only synthetic people have true vertices. Most are new ones, on which feater-open errs as it does
 # in use. The photos keep the mesh on the joints of poses that motion capture lacks.
-photos, _, seen = _base_.train_dataloader.dataset.datasets
+photos, _, seen, _ = _base_.train_dataloader.dataset.datasets
 new = {**seen, "data_root": "data/synthetic/captured"}
 train_dataloader = dict(
     batch_size=8, dataset=dict(datasets=[photos, seen, new], ratios=[0.08, 0.27, 0.65])

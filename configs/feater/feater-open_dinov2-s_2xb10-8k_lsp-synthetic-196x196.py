@@ -61,8 +61,8 @@ augment = [
         rotate_prob=0.4,
     ),
     crop,
-    dict(type="RandomChannelGain", spread=0.1),
-    dict(type="RandomPoorPicture", prob=0.25),
+    dict(type="RandomChannelGain", spread=0.2),
+    dict(type="RandomPoorPicture", prob=0.3),
     dict(type="ShadeOutsideBox", from_keypoints=True),
     dict(type="GenerateMeshTargets", focal=focal),
     dict(type="PackPoseInputs"),
@@ -76,12 +76,18 @@ load = [
 ]
 clutter = [
     dict(
-        type="RandomBystander", dataset=dict(**lsp, ann_file="train.json", pipeline=load), prob=0.3
+        type="RandomBystander", dataset=dict(**lsp, ann_file="train.json", pipeline=load), prob=0.35
     ),
     dict(type="RandomOccluder", scenery=scenery, prob=0.2),
-    dict(type="RandomCutOff", scenery=scenery, prob=0.3),
+    dict(type="RandomCutOff", scenery=scenery, prob=0.38),
 ]
 photos = dict(**lsp, ann_file="train.json", pipeline=load + clutter)
+synthetic = dict(
+    type="MeshDataset",
+    ann_file="annotations.npz",
+    # A quarter of the pictures are close-ups already.
+    pipeline=[dict(type="LoadImage"), dict(type="RandomCutOff", scenery=scenery, prob=0.12)],
+)
 train_dataloader = dict(
     batch_size=10,
     num_workers=0,  # The ranks fill two cores already.
@@ -92,18 +98,10 @@ train_dataloader = dict(
             photos,
             # The last 600, LSP's own, are the only photos that are mostly of upright people.
             dict(**photos, indices=-600),
-            dict(
-                type="MeshDataset",
-                data_root="data/synthetic/train",
-                ann_file="annotations.npz",
-                # A quarter of the pictures are close-ups already.
-                pipeline=[
-                    dict(type="LoadImage"),
-                    dict(type="RandomCutOff", scenery=scenery, prob=0.12),
-                ],
-            ),
+            dict(**synthetic, data_root="data/synthetic/train"),
+            dict(**synthetic, data_root="data/synthetic/captured"),
         ],
-        ratios=[0.47, 0.08, 0.45],
+        ratios=[0.42, 0.08, 0.25, 0.25],
         pipeline=augment,
     ),
 )

@@ -29,6 +29,7 @@ from feater_mm.outputs.json_file import JsonWriter
 from feater_mm.outputs.overlay import OverlayWriter
 from feater_mm.person import Frame
 from feater_mm.runtime.stages import installed
+from feater_mm.startup import keep_freed_memory
 from feater_mm.video.sources import read_frames
 from feater_mm.weights.files import write_weights
 
@@ -79,7 +80,7 @@ def _peak_mb() -> float:
 def model_alone(options: Row, backend: str, precision: str, rounds: int) -> list[Row]:
     """From normalised crops to the model's output, for one person and for eight."""
     inferencer = Inferencer(**options, backend=backend, precision=precision)
-    crops, model = inferencer.estimator.sample_crops().repeat(2, 1, 1, 1), inferencer.model
+    crops, model = inferencer.estimator.sample_crops(), inferencer.model
     works = {
         batch: lambda batch=batch: model(crops[:batch], None, mode="tensor") for batch in (1, 8)
     }
@@ -186,6 +187,7 @@ def _labelled_batch(config: Any) -> dict:
 
 def training(options: Row, rounds: int) -> list[Row]:
     """Forward, loss and backward. Here the unit has a backward pass too."""
+    keep_freed_memory()  # as the training loops do
     config, device = (
         read_config(zoo.find_model(options["model"]).config),
         choose_device(options["device"]),

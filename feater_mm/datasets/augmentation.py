@@ -79,20 +79,22 @@ class RandomChannelGain(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomPoorPicture(BaseTransform):
-    """Make a crop blurred, dark, flat or grey, each with the chance ``prob`` or less."""
+    """Make a crop blurred, oversharpened, dark, flat or grey, each by chance ``prob`` or less."""
 
     def __init__(self, prob: float) -> None:
         self.prob = prob
 
     def transform(self, results: dict) -> dict:
-        image, (blur, tone, grey) = (
-            results["img"],
-            np.random.rand(3) < self.prob * np.array([1, 1, 0.3]),
-        )
+        image = results["img"]
+        blur, sharpen, tone, grey = np.random.rand(4) < self.prob * np.array([1, 1, 1, 0.3])
         if blur:
             factor = np.random.uniform(0.33, 0.75)
             small = cv2.resize(image, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
             image = cv2.resize(small, image.shape[1::-1])
+        if sharpen:  # Small photos are soft when cropped, and softness must not become a cue.
+            soft = cv2.GaussianBlur(image, (0, 0), np.random.uniform(0.8, 2.2))
+            amount = np.random.uniform(0.5, 2)
+            image = cv2.addWeighted(image, 1 + amount, soft, -amount, 0)
         if tone:
             curve = np.linspace(0, 1, 256) ** np.exp(np.random.uniform(-0.5, 0.8))
             image = cv2.LUT(image, (curve * np.random.uniform(130, 255)).astype(np.uint8))

@@ -83,8 +83,8 @@ class RandomBystander(BaseTransform):
         other_box, size = other["bbox"].reshape(2, 2), np.ptp(box, axis=0).max()
         scale = np.random.uniform(0.7, 1.5) * size / max(np.ptp(other_box, axis=0).max(), 1)
         aside = (
-            np.random.choice([-1, 1]) * np.random.uniform(0.15, 0.5),
-            np.random.normal(0.05, 0.15),
+            np.random.choice([-1, 1]) * np.random.uniform(0.1, 0.45),
+            np.random.normal(0.08, 0.2),
         )
         shift = box.mean(0) + size * np.array(aside) - scale * other_box.mean(0)
         warp = np.column_stack([scale * np.eye(2), shift])
@@ -132,7 +132,7 @@ class RandomCutOff(BaseTransform):
         if np.random.rand() >= self.prob:
             return results
         # Corner 1 is the bottom or the right. The flip makes cuts on the left.
-        axis, corner = [(1, 1), (0, 1), (1, 0)][np.random.choice(3, p=[0.78, 0.15, 0.07])]
+        axis, corner = [(1, 1), (0, 1), (1, 0)][np.random.choice(3, p=[0.7, 0.19, 0.11])]
         old = results["bbox"].reshape(2, 2)
         share = np.random.uniform(self.least_kept if corner else 0.6, 0.92)
         edge = round(old[1 - corner, axis] + share * (old[corner] - old[1 - corner])[axis])

@@ -5,12 +5,15 @@ from typing import Any
 from mmengine.runner import EpochBasedTrainLoop, IterBasedTrainLoop
 from mmpose.registry import LOOPS
 
+from feater_mm.startup import keep_freed_memory
+
 
 @LOOPS.register_module()
 class ResumableEpochLoop(EpochBasedTrainLoop):
     """The stock loop starts an interrupted epoch again; this one finishes it."""
 
     def run_epoch(self) -> None:
+        keep_freed_memory()
         self.runner.call_hook("before_train_epoch")
         self.runner.model.train()
         done = self._iter - self._epoch * len(self.dataloader)
@@ -30,6 +33,7 @@ class ResumableIterLoop(IterBasedTrainLoop):
     """The stock loop loads every earlier batch again; this one loads none."""
 
     def run(self) -> Any:
+        keep_freed_memory()
         self.runner.call_hook("before_train")
         self.runner.call_hook("before_train_epoch")
         del self.dataloader_iterator  # The stock constructor's, whose workers started at step 0.

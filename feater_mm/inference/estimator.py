@@ -26,6 +26,10 @@ from feater_mm.weights.files import WHERE_TO_GET_WEIGHTS
 
 SAMPLE_PHOTO = zoo.PACKAGE / "runtime" / "data" / "person.jpg"
 SAMPLE_BOX = np.array([12, 9, 228, 319], np.float32)
+# As it is, loose, cut off below, and too tight. Rounding matters more where a model is unsure.
+_REFRAMINGS = np.array(
+    [(0, 0, 0, 0), (-40, -40, 40, 40), (0, 0, 0, -128), (30, 30, 0, 0)], np.float32
+)
 _BATCH = 8  # people per forward pass; bounds the memory
 
 
@@ -69,9 +73,9 @@ class Estimator:
         return choose_backend(self.model, backend, precision, self.sample_crops(), folder)
 
     def sample_crops(self) -> torch.Tensor:
-        """Four normalised crops of a real person."""
-        boxes = SAMPLE_BOX + np.array([[0], [-12]], np.float32) * (1, 1, -1, -1)
-        batch = self.crop(read_image(SAMPLE_PHOTO)[..., ::-1], boxes.astype(np.float32), np.ones(2))
+        """Eight normalised crops of a real person."""
+        boxes = SAMPLE_BOX + _REFRAMINGS
+        batch = self.crop(read_image(SAMPLE_PHOTO)[..., ::-1], boxes, np.ones(len(boxes)))
         crops = self.model.data_preprocessor(batch)["inputs"]
         return torch.cat([crops, crops.flip(-1)])
 

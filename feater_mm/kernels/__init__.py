@@ -1,6 +1,6 @@
 """Fused CPU kernels for the two parts that are bound by memory and ``exp``, not by multiplies.
 
-Each has a plain PyTorch formula beside its caller, which gradients, GPUs and export use.
+Each has a plain PyTorch formula beside its caller, which GPUs and export use.
 """
 
 import torch
@@ -16,5 +16,5 @@ def usable(like: Tensor, width: int) -> bool:
         like.device.type == "cpu"
         and like.dtype != torch.float64
         and width % LANES == 0
-        and not (torch.is_grad_enabled() or torch.jit.is_tracing())
+        and not torch.jit.is_tracing()
     )

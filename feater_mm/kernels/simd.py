@@ -40,7 +40,9 @@ def torch_threads() -> Iterator[int]:
     with _ONE_CALLER:
         count = torch.get_num_threads()
         numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-        torch.set_num_threads(count)  # Starting Numba's pool resets OpenMP's.
+        # Starting Numba's pool resets OpenMP's. Setting it needlessly would empty oneDNN's cache.
+        if torch.get_num_threads() != count:
+            torch.set_num_threads(count)
         yield count
 
 
@@ -117,6 +119,11 @@ def total(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def _with_sign(_: Any, size: Any, sign: Any) -> Any:
+    return _operation(lambda builder, a, b: _call(builder, "copysign", a, b))(size, sign)
+
+
+@intrinsic
 def _bits_to_exponent(_: Any, vector: Any) -> Any:
     def emit(builder: Any, vector: Any) -> Any:
         shifted = builder.shl(builder.bitcast(vector, _INTS), _INTS([23] * LANES))
@@ -173,23 +180,30 @@ def exp(x: Any) -> Any:
 
 
 @helper
-def gelu(x: Any) -> Any:
-    """The exact GELU, by Abramowitz and Stegun's formula 7.1.26 for erf."""
+def gelu(x: Any) -> tuple[Any, Any]:
+    """The exact GELU and its slope, by Abramowitz and Stegun's formula 7.1.26 for erf."""
     size = maximum(0.0 - x, x)
     t = 1.0 / (size * (0.3275911 * 0.5**0.5) + 1.0)
     tail = (((t * 1.061405429 - 1.453152027) * t + 1.421413741) * t - 0.284496736) * t + 0.254829592
-    return maximum(0.0, x) - 0.5 * size * t * tail * exp(x * x * -0.5)
+    bell = exp(x * x * -0.5)
+    beyond = 0.5 * t * tail * bell
+    return maximum(0.0, x) - size * beyond, 0.5 + _with_sign(
+        0.5 - beyond, x
+    ) + x * bell * 0.39894228
 
 
 @helper
-def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    """``out = left @ right``. Four rows at a time keep the multipliers busy."""
+def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, add: bool) -> None:
+    """``out = left @ right``, or ``+=``. Four rows at a time keep the multipliers busy."""
     rows, depth = left.shape
     for column in range(0, right.shape[1], LANES):
         for first in range(0, rows, 4):
             # Past the last row, repeat it.
             i, j, k = min(first + 1, rows - 1), min(first + 2, rows - 1), min(first + 3, rows - 1)
             a = b = c = d = filled(0.0)
+            if add:
+                a, b = load(out, first, column), load(out, i, column)
+                c, d = load(out, j, column), load(out, k, column)
             for inner in range(depth):
                 vector = load(right, inner, column)
                 a, b = a + left[first, inner] * vector, b + left[i, inner] * vector

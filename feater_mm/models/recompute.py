@@ -7,15 +7,23 @@ import torch
 from torch import Tensor
 
 
-def recomputed(function: Callable, *inputs: Tensor, parameters: Iterable[Tensor] = ()) -> Any:
-    """``function(*inputs)``, which may use ``parameters`` but no randomness.
+def recomputed(function: Callable, *inputs: Tensor, parameters: Iterable[Tensor]) -> Tensor:
+    """``function(*inputs)``, which may use ``parameters``, but not randomness or other samples.
 
-    Unlike ``torch.utils.checkpoint``, the first pass runs without gradients, and so through the
-    fused kernels, while distributed training still sees the parameters in the graph.
+    Unlike ``torch.utils.checkpoint``, the first pass runs without gradients, and so may use a
+    fused kernel, while distributed training still sees the parameters in the graph.
     """
-    if not torch.is_grad_enabled():
-        return function(*inputs)
-    return _Recomputed.apply(function, len(inputs), *inputs, *parameters)
+    if torch.is_grad_enabled():
+        used = tuple(parameters)
+
+        def run(*parts: Tensor) -> Tensor:
+            return _Recomputed.apply(function, len(parts), *parts, *used)
+    else:
+        run = function
+    if torch.jit.is_tracing() or inputs[0].device.type != "cpu" or len(inputs[0]) == 1:
+        return run(*inputs)
+    # One sample's temporaries stay in the cache, and need no fresh pages from the system.
+    return torch.cat(list(map(run, *(tensor.split(1) for tensor in inputs))))
 
 
 def _autocast_dtype(like: Tensor) -> torch.dtype:

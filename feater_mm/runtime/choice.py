@@ -8,16 +8,20 @@ import torch
 from torch import Tensor
 
 from feater_mm.errors import InputError
-from feater_mm.models.necks.feater import FeatERBlock
+from feater_mm.runtime import BACKENDS, PRECISIONS
 from feater_mm.runtime.cache import cached
-from feater_mm.runtime.stages import Backend, accelerate, installed, reduced_backend, restore
+from feater_mm.runtime.stages import (
+    MANY_BLOCKS,
+    Backend,
+    accelerate,
+    count_blocks,
+    installed,
+    reduced_backend,
+    restore,
+)
 
-BACKENDS = ("torch", "onnxruntime", "openvino")
-PRECISIONS = ("full", "reduced")
 MAX_SHIFT = 0.005
 """Metres by which reduced precision may move the vertices, on average, for ``auto`` to use it."""
-
-_MANY_BLOCKS = 8  # From here on, PyTorch's fused blocks gain more than a runtime's backbone does.
 
 
 def check_options(backend: str, precision: str) -> None:
@@ -32,11 +36,11 @@ def _fastest_first(model: Any, backend: str, device: torch.device) -> list[str]:
         raise InputError(f"The backend {backend} runs on the CPU, not on {device}.")
     if backend != "auto":
         return [backend]
-    blocks = sum(isinstance(module, FeatERBlock) for module in model.modules())
-    # Other people's heads and necks may not trace.
-    if device.type != "cpu" or not 0 < blocks < _MANY_BLOCKS:
+    blocks = count_blocks(model)
+    if device.type != "cpu" or not blocks:  # Other people's heads and necks may not trace.
         return ["torch"]
-    return [name for name in BACKENDS[::-1] if installed(name)]
+    names = ("openvino", "torch") if blocks >= MANY_BLOCKS else BACKENDS[::-1]
+    return [name for name in names if installed(name)]
 
 
 def choose_backend(
@@ -52,14 +56,16 @@ def choose_backend(
     chosen = Backend(names[0])
     if precision == "reduced" or (precision == "auto" and hasattr(model.head, "solve")):
         reduced = next(filter(None, (reduced_backend(name, person.device) for name in names)), None)
-        if reduced:
-            note = folder() / f"shift-{person.device.type}-{'-'.join(reduced)}.txt"
-            if precision == "auto":
-                cached(note, lambda: str(_shift(model, reduced, person, folder())).encode())
-            if precision == "reduced" or float(note.read_text()) < MAX_SHIFT:
-                chosen = reduced
+        if reduced and (precision == "reduced" or _is_close(model, reduced, person, folder())):
+            chosen = reduced
     accelerate(model, chosen, person[:2], folder)
     return chosen
+
+
+def _is_close(model: Any, backend: Backend, crops: Tensor, folder: Path) -> bool:
+    note = folder / f"shift-{crops.device.type}-{'-'.join(backend)}.txt"
+    cached(note, lambda: str(_shift(model, backend, crops, folder)).encode())
+    return float(note.read_text()) < MAX_SHIFT
 
 
 def _shift(model: Any, backend: Backend, crops: Tensor, folder: Path) -> float:

@@ -14,10 +14,13 @@ import torch
 from torch import Tensor, nn
 
 from feater_mm.engine.precision import fast_bfloat16
+from feater_mm.models.necks.feater import FeatERBlock
 from feater_mm.models.records import MeshOutput
 from feater_mm.runtime.cache import cached
 from feater_mm.runtime.engines import ENGINES, openvino_reduced
 from feater_mm.runtime.graph import to_onnx
+
+MANY_BLOCKS = 8  # From here on, the fused kernels beat OpenVINO, which keeps only the backbone.
 
 
 class Backend(NamedTuple):
@@ -49,6 +52,11 @@ def reduced_backend(name: str, device: torch.device) -> Backend | None:
     return Backend(name, "bfloat16") if fast_bfloat16(device.type)._enabled else None
 
 
+def count_blocks(model: nn.Module) -> int:
+    """How many FeatER blocks it has."""
+    return sum(isinstance(module, FeatERBlock) for module in model.modules())
+
+
 def restore(model: Any) -> None:
     """Undo ``accelerate``."""
     vars(model).pop("extract_feat", None)
@@ -72,43 +80,62 @@ def accelerate(
     restore(model)
     head = getattr(model, "head", None)
     mesh_head: Any = head if hasattr(head, "solve") else None
+    dtype, device = getattr(torch, backend.dtype), example.device.type
+
+    def engine(name: str, owner: nn.Module, function: Callable) -> Callable:
+        def graph() -> bytes:
+            names = [f"level{index}" for index in range(len(function(example)))]
+            return to_onnx(owner, function, {"image": example}, names, free_size)
+
+        return ENGINES[backend.name](cached(folder() / f"{name}.onnx", graph), backend.reduced)
+
     if backend.name == "torch":
         if backend.reduced:
-            _autocast(model, mesh_head, getattr(torch, backend.dtype), example.device.type)
-        return
-
-    def feature_graph() -> bytes:
-        names = [f"level{index}" for index in range(len(model.extract_feat(example)))]
-        return to_onnx(model, model.extract_feat, {"image": example}, names, free_size)
-
-    open_engine = ENGINES[backend.name]
-    if mesh_head:
-        solve, extract = mesh_head.solve, model.extract_feat
-
-        @cache
-        def head_engine(views: int) -> Callable:
-            def graph() -> bytes:
-                examples = {f"view{index}": extract(example)[-1].clone() for index in range(views)}
-                return to_onnx(mesh_head, solve, examples, MeshOutput._fields)
-
-            return open_engine(cached(folder() / f"head{views}.onnx", graph), False)
-
-    model.extract_feat = open_engine(
-        cached(folder() / "features.onnx", feature_graph), backend.reduced
-    )
-    if mesh_head:
-        mesh_head.solve = lambda *views: MeshOutput(*head_engine(len(views))(*views))
+            _in_torch(model, _converted(model.backbone, dtype), mesh_head, dtype, device)
+    elif backend.name == "openvino" and count_blocks(model) >= MANY_BLOCKS:
+        backbone = engine("backbone", model.backbone, model.backbone.forward)
+        _in_torch(model, backbone, mesh_head, dtype, device)
+    else:
+        if mesh_head:
+            mesh_head.solve = _head_engine(model, ENGINES[backend.name], example, folder)
+        model.extract_feat = engine("features", model, model.extract_feat)
 
 
-def _autocast(model: Any, mesh_head: Any, dtype: torch.dtype, device: str) -> None:
-    def mixed(function: Callable) -> Callable:
-        return lambda *inputs: torch.autocast(device, dtype)(function)(*inputs)
+def _head_engine(
+    model: Any, open_engine: Callable, example: Tensor, folder: Callable[[], Path]
+) -> Callable:
+    solve, extract = model.head.solve, model.extract_feat
 
-    # Autocast would convert the weights at every call.
-    backbone = deepcopy(model.backbone)
+    @cache
+    def engine(views: int) -> Callable:
+        def graph() -> bytes:
+            examples = {f"view{index}": extract(example)[-1].clone() for index in range(views)}
+            return to_onnx(model.head, solve, examples, MeshOutput._fields)
+
+        return open_engine(cached(folder() / f"head{views}.onnx", graph), False)
+
+    return lambda *views: MeshOutput(*engine(len(views))(*views))
+
+
+def _converted(backbone: nn.Module, dtype: torch.dtype) -> nn.Module:
+    """A copy with its weights in ``dtype``. Autocast would convert them at every call."""
+    backbone = deepcopy(backbone)
     for layer in backbone.modules():
         if isinstance(layer, nn.Conv2d | nn.Linear):
             layer.to(dtype)
+    return backbone
+
+
+def _in_torch(
+    model: Any, backbone: Callable, mesh_head: Any, dtype: torch.dtype, device: str
+) -> None:
+    """Run all that follows ``backbone`` in PyTorch, in mixed precision unless it is float32."""
+
+    def mixed(function: Callable) -> Callable:
+        if dtype == torch.float32:
+            return function
+        return lambda *inputs: torch.autocast(device, dtype)(function)(*inputs)
+
     neck = getattr(model, "neck", None) or nn.Identity()
     model.extract_feat = mixed(lambda image: tuple(maps.float() for maps in neck(backbone(image))))
     if mesh_head:

@@ -42,7 +42,9 @@ def local_fit(
         errors = np.square(values - curve).sum(2) / tolerance**2
         weighted = basis.T * (closeness / (1 + errors**2))[:, None]
         weighted /= weighted[:, :1].sum(2, keepdims=True)
-        terms = np.linalg.solve(weighted @ basis + stiffness, weighted @ values)
+        # NumPy's solver would wake its BLAS threads, which then spin beside the network's.
+        system = map(torch.from_numpy, (weighted @ basis + stiffness, weighted @ values))
+        terms = torch.linalg.solve(*system).numpy()
         curve, tolerance = basis @ terms, outlier
     return terms[:, 0]
 

@@ -31,8 +31,7 @@ def marginals_formula(logits: Tensor, depth_bins: int) -> tuple[Tensor, Tensor]:
 class VolumeLifting(nn.Module):
     """Soft-argmax over each joint's volume, two joints at a time.
 
-    The volumes of all joints never exist together, and training recomputes each in the backward
-    pass instead of keeping it.
+    Training computes the volumes again in the backward pass instead of keeping them.
 
     Args:
         map_size: The maps' (width, height).
@@ -75,22 +74,27 @@ class VolumeLifting(nn.Module):
 
     def _marginals(self, features: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         logits = pointwise(features, weight, bias).flatten(1, 2)
-        if not kernels.usable(logits, self.depth_bins):
+        if logits.requires_grad or not kernels.usable(logits, self.depth_bins):
             return marginals_formula(logits, self.depth_bins)
         from feater_mm.kernels.marginals import marginals  # Numba is slow to import.
 
         return marginals(logits, self.depth_bins)
 
-    def forward(self, maps: Tensor, landmarks: Landmarks | None = None) -> LiftedPose:
-        height, width = maps.shape[2:]
+    def _sums(self, maps: Tensor) -> Tensor:
+        """Each joint's unnormalised cells, and then its depths: (B, J, H * W + D)."""
         features = F.gelu(self.widen(maps.movedim(1, 3)))
         rows = _JOINTS_AT_ONCE * self.depth_bins
         groups = zip(
             self.to_volumes.weight.split(rows), self.to_volumes.bias.split(rows), strict=True
         )
-        sums = [recomputed(self._marginals, features, *group) for group in groups]
+        return torch.cat([torch.cat(self._marginals(features, *group), 2) for group in groups], 1)
+
+    def forward(self, maps: Tensor, landmarks: Landmarks | None = None) -> LiftedPose:
+        height, width = maps.shape[2:]
+        used = (*self.widen.parameters(), *self.to_volumes.parameters())
+        sums = recomputed(self._sums, maps, parameters=used)
         with full_precision(maps):
-            planes, depths = (torch.cat(parts, 1) for parts in zip(*sums, strict=True))
+            planes, depths = sums[..., : -self.depth_bins], sums[..., -self.depth_bins :]
             planes, depths = (part / part.sum(2, keepdim=True) for part in (planes, depths))
             planes = planes.reshape(-1, NUM_JOINTS, height, width)
             cells = expected_cell(planes)

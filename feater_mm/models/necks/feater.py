@@ -86,20 +86,19 @@ class FeatERBlock(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         kept = F.dropout(torch.ones_like(maps[:, :2, 0, 0]), self.drop_path, self.training)
+        return self.refine(maps, kept)
+
+    def refine(self, maps: Tensor, kept: Tensor) -> Tensor:
+        """``formula``, by the fastest means."""
+        if kernels.usable(maps, maps.shape[3]):
+            from feater_mm.kernels.feater_block import Settings, feater_block  # a slow import
+
+            across, down = self.width_attention, self.height_attention
+            settings = Settings(across.heads, (across.scale, down.scale), self.norm1.eps)
+            return feater_block(maps, kept, settings, list(self.parameters()))
         if self.recompute:
-            return recomputed(self._refine, maps, kept, parameters=self.parameters())
-        return self._refine(maps, kept)
-
-    def _refine(self, maps: Tensor, kept: Tensor) -> Tensor:
-        if not kernels.usable(maps, maps.shape[3]):
-            return self.formula(maps, kept)
-        from feater_mm.kernels.feater_block import feater_block  # Numba is slow to import.
-
-        across, down = self.width_attention, self.height_attention
-        layers = self.norm1, self.norm2, across.qkv, down.qkv, self.proj, self.expand, self.reduce
-        weights = [(layer.weight, layer.bias) for layer in layers]
-        scales = across.scale, down.scale
-        return feater_block(maps, kept, weights, across.heads, scales, self.norm1.eps)
+            return recomputed(self.formula, maps, kept, parameters=self.parameters())
+        return self.formula(maps, kept)
 
     def formula(self, maps: Tensor, kept: Tensor) -> Tensor:
         """The block in plain operators. ``kept`` (B, 2) scales its two residual branches."""
@@ -122,7 +121,7 @@ class FeatER(MapNeck):
         drop_path: Stochastic depth of the last block; it rises linearly from 0.
         frozen: Training leaves it alone.
         recompute: In training, compute each block again in the backward pass instead of keeping
-            its attention, which would be most of the memory.
+            its attention, which would be most of the memory. The CPU's kernels always do.
     """
 
     def __init__(
@@ -160,7 +159,11 @@ class FeatER(MapNeck):
 
     def refine(self, maps: Tensor) -> Tensor:
         maps = (maps + self.pos_embed).permute(0, 2, 3, 1).contiguous()
-        return self.norm(F.gelu(self.blocks(maps))).permute(0, 3, 1, 2)
+        maps = recomputed(self._finish, self.blocks(maps), parameters=self.norm.parameters())
+        return maps.permute(0, 3, 1, 2)
+
+    def _finish(self, maps: Tensor) -> Tensor:
+        return self.norm(F.gelu(maps))
 
     def resized(self, name: str, value: Tensor, old_size: tuple[int, int]) -> Tensor:
         if name == "pos_embed" or "norm" in name:
