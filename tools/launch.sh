@@ -10,6 +10,9 @@ if [ -z "${PYTHON:-}" ]; then
         PYTHON=$tools/../.venv/bin/python
     fi
 fi
+if [ "$1" != 1 ]; then
+    export OMP_NUM_THREADS=${OMP_NUM_THREADS:-1}  # torchrun's default, without its warning
+fi
 exec "$PYTHON" -m torch.distributed.run \
     --nnodes="${NNODES:-1}" --node_rank="${NODE_RANK:-0}" \
     --master_addr="${MASTER_ADDR:-127.0.0.1}" --master_port="${PORT:-29500}" \

@@ -19,6 +19,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="the new dataset's folder")
     parser.add_argument("--count", type=int, required=True)
+    parser.add_argument("--skip", type=int, default=0, help="start after so many people")
     parser.add_argument("--mocap", type=Path, default="data/cmu_mocap")
     parser.add_argument("--backgrounds", type=Path, default="data/backgrounds")
     parser.add_argument("--body", default="open", help="'open', an SMPL file or its folder")
@@ -28,14 +29,15 @@ def main() -> None:
     parser.add_argument("--as-captured", action="store_true", help="invent no poses")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     args = parser.parse_args()
-    if args.count < 1:
-        parser.error("--count must be at least 1")
+    if args.count < 1 or not 0 <= args.skip < FIRST_AS_CAPTURED_SEED - args.count:
+        parser.error("--count must be at least 1, and --skip from 0 to 500 million")
 
     body = Body(args.body)
     frames = load_poses(args.mocap, body.point_template, args.held_out)
     poses = PoseSampler(frames, widen=not (args.held_out or args.as_captured))
     studio = Studio(body, poses, Photos(args.backgrounds))
     first = FIRST_HELD_OUT_SEED if args.held_out else FIRST_AS_CAPTURED_SEED * args.as_captured
+    first += args.skip
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The workers fill the cores already.
     write_dataset(studio, args.out, range(first, first + args.count), args.workers)
     print(f"Wrote {args.count} people to {args.out}")

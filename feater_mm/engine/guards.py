@@ -65,7 +65,8 @@ class LabelCheckHook(Hook):
                     f"{source.ann_file}: its parameters are for the {source.table.body_kind.name} "
                     f"body, but the model's is {head.mesh.body.kind.name}."
                 )
-        for term in getattr(head.loss_module, "late_weights", ()):
+        loss = head.loss_module
+        for term in getattr(loss, "late_weights", getattr(loss, "weights", ())):
             if term in LABELS_NEEDED and not total[LABELS_NEEDED[term]]:
                 raise InputError(
                     f"The loss term '{term}' needs {LABELS_NEEDED[term]} labels, and no sample "

@@ -56,7 +56,7 @@ class DCGNetHead(MeshHead):
             and whose 2D keypoints are kept.
         mesh: The ``DCGNet``. The initial head takes its body.
         loss: ``DCGNetLoss``.
-        completion: The share of training samples that have a limb hidden from the network.
+        completion: The chance, in training, that each of nine limbs is hidden from the network.
         hidden_in_tests: Hide the limb from this joint on, outside training, to measure completion.
     """
 
@@ -67,7 +67,7 @@ class DCGNetHead(MeshHead):
         mesh: dict,
         loss: dict,
         picture_channels: int = 32,
-        completion: float = 0.2,
+        completion: float = 0.1,
         hidden_in_tests: str | None = None,
         init_cfg: dict | None = None,
     ) -> None:
@@ -144,28 +144,27 @@ class DCGNetHead(MeshHead):
         else:
             raise InputError("A regressed mesh has no flip test: its vertices have no mirror map.")
 
-        hidden = torch.zeros_like(self.mesh.down(mesh.vertices)[..., :1])
         if self.training:
-            limbs = torch.randint(len(LIMB_ROOTS), (len(maps),))
             return self._hide(
-                _Start(mesh, camera, hidden), limbs, torch.rand(len(maps)) < self.completion
+                mesh, camera, torch.rand(len(maps), len(LIMB_ROOTS)) < self.completion
             )
         if self.hidden_in_tests is not None:
-            limbs = torch.full((len(maps),), self.hidden_in_tests)
-            return self._hide(_Start(mesh, camera, hidden), limbs, torch.ones(len(maps)))
-        return _Start(mesh, camera, hidden)
+            chosen = torch.arange(len(LIMB_ROOTS)) == self.hidden_in_tests
+            return self._hide(mesh, camera, chosen[None])
+        return _Start(mesh, camera, torch.zeros_like(self.mesh.down(mesh.vertices)[..., :1]))
 
-    def _hide(self, start: _Start, limbs: Tensor, chosen: Tensor) -> _Start:
-        """Collapse a limb into the joint that it hangs from."""
-        mesh, body = start.mesh, self.mesh.body
+    def _hide(self, mesh: MeshOutput, camera: Tensor, chosen: Tensor) -> _Start:
+        """Collapse the chosen limbs (B, 9) into the joints that they hang from."""
+        body = self.mesh.body
         with full_precision(mesh.vertices):
-            bones = (_IN_LIMB[limbs] * chosen[:, None]).to(mesh.vertices)
-            share = (bones @ body.skin_weights.T)[..., None]
-            root = mesh.points_cam[torch.arange(len(limbs)), torch.tensor(LIMB_ROOTS)[limbs], None]
-            moves = share * (root - mesh.vertices)
+            bones = _IN_LIMB * chosen[..., None]
+            bones = (bones & (bones.cumsum(1) == 1)).to(mesh.vertices)  # A whole arm comes first.
+            shares = body.skin_weights @ bones.mT
+            share = shares.sum(2, keepdim=True).expand(len(camera), -1, -1)
+            moves = shares @ mesh.points_cam[:, LIMB_ROOTS] - share * mesh.vertices
             points = mesh.points_cam + body.point_regressor @ moves
         collapsed = mesh._replace(vertices=mesh.vertices + moves, points_cam=points)
-        return _Start(collapsed, start.camera, self.mesh.down(share))
+        return _Start(collapsed, camera, self.mesh.down(share))
 
     def _refine(self, maps: Tensor, start: _Start) -> MeshOutput:
         mesh, camera, hidden = start
@@ -225,10 +224,10 @@ class DCGNetLoss(nn.Module):
     def __init__(self, vertices: float = 1, joints: float = 1, projected: float = 1) -> None:
         super().__init__()
         weights = {"vertices": vertices, "joints": joints, "projected": projected}
-        self.late_weights = {name: weight for name, weight in weights.items() if weight}
+        self.weights = {name: weight for name, weight in weights.items() if weight}
 
     def forward(self, errors: dict[str, tuple[Tensor, Tensor]]) -> dict[str, Tensor]:
         return {
             f"loss_{name}": weight * labelled_mean(errors[name][0].abs(), errors[name][1])
-            for name, weight in self.late_weights.items()
+            for name, weight in self.weights.items()
         }

@@ -1,0 +1,149 @@
+"""Time each feature through each interface, on a small and a large input. Prints a table.
+
+The pictures are made from one photo. Training and testing need feater-open's data.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from huggingface_hub import constants
+from PIL import Image
+
+from feater_mm import Inferencer, zoo
+from feater_mm.benchmark.unit import seconds
+from feater_mm.errors import exit_on_input_error
+from feater_mm.inference.batch import WRITERS, write_all
+from feater_mm.inference.estimator import SAMPLE_BOX, SAMPLE_PHOTO
+from feater_mm.inference.images import read_image
+from feater_mm.outputs.base import Scene
+from feater_mm.person import Frame
+from feater_mm.viewer import read_result
+
+Work = Callable[[], object]
+Row = tuple[str, str, Work, Work | None]  # the feature, its two inputs, and the work on each
+PHOTOS = "0.1 MP, 1 person; 24 MP, 8 people"
+CLIPS = "2 s of 360p, 1 person; 4 s of 4K, 3 people"
+
+
+def group(columns: int, rows: int, height: int) -> np.ndarray:
+    tiled = np.tile(read_image(SAMPLE_PHOTO), (rows, columns, 1))
+    return cv2.resize(tiled, None, fx=height / len(tiled), fy=height / len(tiled))
+
+
+def make_inputs(folder: Path) -> None:
+    Image.fromarray(group(1, 1, 360)).save(folder / "small.jpg")
+    Image.fromarray(group(4, 2, 4000)).save(folder / "large.jpg", quality=92)
+    for name, people, height, count in (("small", 1, 360, 60), ("large", 3, 2160, 120)):
+        picture, width = group(people, 1, height * 3 // 4), height * 16 // 9
+        rest = height - len(picture), width - picture.shape[1]
+        padded = np.pad(picture, ((rest[0], 0), (rest[1], rest[1]), (0, 0)), constant_values=128)
+        starts = np.linspace(0, rest[1], count, dtype=int)
+        frames = (Frame(i, i / 30, [], padded[:, x : x + width]) for i, x in enumerate(starts))
+        write_all(frames, [WRITERS["overlay"](folder / name, Scene([], [], [], None, True))])
+    for count in (4, 40):
+        (folder / str(count)).mkdir()
+        for index in range(count):
+            Image.fromarray(group(2, 1, 600 + index)).save(folder / f"{count}/{index}.jpg")
+
+
+def run(*command: object, **environment: str) -> Work:
+    words, variables = [str(part) for part in command], {**os.environ, **environment}
+    return lambda: subprocess.run(words, env=variables, check=True, stdout=subprocess.DEVNULL)
+
+
+def command_line(folder: Path) -> Iterator[Row]:
+    feater = partial(run, Path(sys.executable).with_name("feater"), XDG_CACHE_HOME=str(folder))
+
+    def infer(name: str, *options: str) -> Work:
+        return feater("infer", folder / name, "--out", folder / "out", *options)
+
+    yield "`--help`; `models`", "", feater("--help"), feater("models")
+    yield "`infer`, the first time", "0.1 MP, 1 person", infer("small.jpg"), None
+    yield "`infer` a photo", PHOTOS, infer("small.jpg"), infer("large.jpg")
+    yield "`infer` a folder", "4; 40 photos of 2 people", infer("4"), infer("40")
+    yield "`infer` a video", CLIPS, infer("small.mp4"), infer("large.mp4")
+    yield "`export`", "", feater("export", "--out", folder / "model.onnx"), None
+
+
+def python(folder: Path) -> Iterator[Row]:
+    inferencer = Inferencer()
+    photos = [partial(inferencer, folder / f"{name}.jpg") for name in ("small", "large")]
+    boxes = [partial(inferencer, SAMPLE_PHOTO, [SAMPLE_BOX] * count) for count in (1, 200)]
+    for warm_up in (*photos, boxes[0]):
+        warm_up()
+    yield "`Inferencer()`", "", Inferencer, None
+    yield "A photo", PHOTOS, photos[0], photos[1]
+    yield "Given boxes", "1; 200", boxes[0], boxes[1]
+
+    clips: dict[str, list[Frame]] = {}
+
+    def track(name: str) -> None:
+        frames = inferencer.video(folder / f"{name}.mp4")
+        first = next(frames)  # One picture for all, since the large clip's would fill 3 GB.
+        clips[name] = [first, *(replace(frame, image=first.image) for frame in frames)]
+
+    def save(kind: str, name: str) -> None:
+        names = inferencer.keypoint_names, inferencer.joint_names, inferencer.links
+        writer = WRITERS[kind](folder / "saved" / name, Scene(*names, inferencer.body, True))
+        write_all(iter(clips[name]), [writer])
+
+    def view(name: str) -> None:
+        read_result(folder / f"saved/{name}.json", inferencer.body)  # type: ignore[arg-type]
+
+    yield "A video", CLIPS, partial(track, "small"), partial(track, "large")
+    for kind in WRITERS:
+        yield f"Saving its `{kind}`", "", partial(save, kind, "small"), partial(save, kind, "large")
+    yield "Opening it for the viewer", "", partial(view, "small"), partial(view, "large")
+
+
+def train_and_test(folder: Path) -> Iterator[Row]:
+    config, tools = zoo.find_model("feater-open").config, Path(__file__).parent
+    quiet = "--work-dir", folder / "work", "--cfg-options", "default_hooks.logger.interval=1000"
+
+    def train(steps: int) -> Work:
+        options = "load_from=feater://feater-open", f"train_cfg.max_iters={steps}"
+        launcher = "bash", tools / "dist_train.sh", config, 2, "--no-validate"
+        return run(*launcher, *quiet, *options, PYTHON=sys.executable)
+
+    def test(count: int) -> Work:
+        script = sys.executable, tools / "test.py", config, "feater://feater-open"
+        return run(*script, *quiet, f"test_dataloader.dataset.indices={count}")
+
+    def render(count: int) -> Work:
+        out = folder / f"synthetic{count}"
+        return run(sys.executable, tools / "make_synthetic.py", out, "--count", count)
+
+    yield "`dist_train.sh`, two ranks", "40; 800 samples", train(2), train(40)
+    yield "`test.py`, with flip test", "16; 400 photos", test(16), test(400)
+    yield "`make_synthetic.py`", "20; 600 people", render(20), render(600)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (command_line, python, train_and_test)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    args = parser.parse_args()
+    os.environ["HF_HOME"] = constants.HF_HOME  # The downloads stay where they are.
+    print("| Interface | Feature | Small; large | Small, s | Large, s |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as name:
+        make_inputs(Path(name))
+        for part in args.parts:
+            title = part.replace("_", " ").capitalize()
+            for feature, inputs, *works in parts[part](Path(name)):
+                times = " | ".join(f"{seconds(work):.2f}" if work else "" for work in works)
+                print(f"| {title} | {feature} | {inputs} | {times} |", flush=True)
+                title = ""
+
+
+if __name__ == "__main__":
+    with exit_on_input_error():
+        main()
