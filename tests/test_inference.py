@@ -4,6 +4,7 @@ import itertools
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from numpy.testing import assert_allclose
 from PIL import Image, ImageOps
 from scipy.spatial.transform import Rotation
 
-from feater_mm import Inferencer, zoo
+from feater_mm import Inferencer
 from feater_mm.body.files import OPEN_BODY
 from feater_mm.cli import main
 from feater_mm.complexity import build_without_smpl
@@ -155,7 +156,7 @@ def test_mmposes_own_demo_runs_the_packaged_model(inferencer, tmp_path):
     assert (tmp_path / "out/astronaut.png").exists()
 
 
-def test_a_detector_from_mmdetections_zoo_runs_without_compiled_operators(tmp_path):
+def test_a_detector_from_mmdetections_zoo_runs_without_compiled_operators(inferencer, tmp_path):
     from mmdet.registry import MODELS
 
     config, url = _resolve("rtmdet-t", None)
@@ -168,14 +169,35 @@ def test_a_detector_from_mmdetections_zoo_runs_without_compiled_operators(tmp_pa
     write_weights(
         tmp_path / "rtmdet.pth", state | {"ema_backbone_stem_0_conv_weight": torch.ones(1)}
     )
-    boxes, scores = Detector("rtmdet-t", tmp_path / "rtmdet.pth", torch.device("cpu"))(
-        read_image(ASTRONAUT)
-    )
+    where = torch.device("cpu"), inferencer.backend
+    boxes, scores = Detector("rtmdet-t", tmp_path / "rtmdet.pth", *where)(read_image(ASTRONAUT))
     assert 1 < len(boxes) <= 300 and scores.min() > 0.9
     with pytest.raises(InputError, match=r"rtmdet\.pth: The weights do not fit"):
-        Detector("rtmdet-s", tmp_path / "rtmdet.pth", torch.device("cpu"))
+        Detector("rtmdet-s", tmp_path / "rtmdet.pth", *where)
     with pytest.raises(InputError, match="--detector-weights"):
-        Detector(config, None, torch.device("cpu"))
+        Detector(config, None, *where)
+
+
+def test_a_detector_whose_neck_cannot_be_traced_stays_in_pytorch(inferencer, tmp_path):
+    from mmdet.registry import MODELS
+
+    config, _ = _resolve("libra-retinanet_r50_fpn_1x_coco", "unused")
+    with DefaultScope.overwrite_default_scope("mmdet"):
+        write_weights(tmp_path / "w.pth", MODELS.build(Config.fromfile(config).model).state_dict())
+    detector = Detector(config, tmp_path / "w.pth", torch.device("cpu"), inferencer.backend)
+    assert len(detector.model.extract_feat(torch.zeros(1, 3, 128, 160))) == 5
+
+
+def test_the_flip_test_corrects_half_a_pixel_sideways_only():
+    found = []
+    for flip_test in (False, True):
+        inferencer = Inferencer(
+            backend="torch", precision="full", device="cpu", flip_test=flip_test
+        )
+        head = inferencer.model.head
+        head.solve = lambda maps, *_, solve=head.solve: solve(maps)  # the same answer for both
+        found.append(inferencer(ASTRONAUT, [[100, 50, 300, 363.6]])[0].keypoints)
+    assert np.allclose(found[1] - found[0], (-1, 0), atol=1e-3)  # A crop's pixel is two here.
 
 
 def test_infer_writes_an_overlay_and_json_and_goes_on_past_a_bad_file(tmp_path, capsys):
@@ -297,8 +319,9 @@ def test_models_are_listed_without_torch(tmp_path):
         "feater-mesh",
         "feater-released",
     ]
-    assert rows[3]["params"] == 11_492_028 and rows[3]["config"] == str(
-        zoo.find_model("feater-released").config
+    assert (
+        rows[3]["params"] == 11_492_028
+        and Path(rows[3]["config"]).read_text() == config_of("feater-released").read_text()
     )
 
 

@@ -21,6 +21,7 @@ from feater_mm.models import (
     VolumeLifting,
 )
 from feater_mm.models.necks.feater import LineAttention
+from feater_mm.models.pointwise import quicken_linear_layers
 from feater_mm.weights.files import write_weights
 from tests.workspace import config_of, offline
 
@@ -223,3 +224,12 @@ def test_a_resized_neck_does_to_stretched_maps_what_the_old_one_did(neck):
     ]
     stretched = F.interpolate(outputs[0], (64, 64), mode="bilinear")
     assert np.corrcoef(stretched.detach().flatten(), outputs[1].detach().flatten())[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_quickened_linear_layers_give_the_same_answer(mixed):
+    layer, rows = torch.nn.Linear(24, 40), torch.randn(70, 3, 24).transpose(0, 1)
+    expected = layer(rows)
+    quicken_linear_layers(layer)
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, mixed):
+        assert (layer(rows) - expected).abs().max() < (0.05 if mixed else 1e-5)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 
 import numpy as np
@@ -97,6 +98,13 @@ def test_graphs_are_kept_by_their_weights(inferencer, monkeypatch, tmp_path):
     assert len(list(tmp_path.glob("*/*/*"))) == 8
     monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
     assert cache.cached(cache.folder_for(layers[0], None) / "x", lambda: b"1").read_bytes() == b"1"
+
+
+def test_a_model_outlives_its_graphs_in_the_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    inferencer = Inferencer(backend="openvino", precision="full")
+    shutil.rmtree(tmp_path)
+    assert len(inferencer(SAMPLE_PHOTO, BOXES)) == 3
 
 
 def test_a_missing_runtime_is_named(monkeypatch):

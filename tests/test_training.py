@@ -108,6 +108,22 @@ def test_resuming_after_a_billion_steps_loads_only_what_it_trains_on(tmp_path):
     assert len(loaded) == 2
 
 
+@pytest.mark.parametrize("loop", [dict(max_iters=2), dict(max_epochs=1)])
+def test_a_stock_sampler_trains_too(tmp_path, loop):
+    config = Config.fromfile(config_of("feater-open"))
+    config.merge_from_dict(offline("feater-open") | {"default_hooks.checkpoint": None})
+    kind = "ResumableIterLoop" if "max_iters" in loop else "ResumableEpochLoop"
+    config.train_cfg, config.work_dir = dict(type=kind, val_begin=99, **loop), str(tmp_path)
+    config.train_dataloader.sampler = dict(type="DefaultSampler")
+    config.train_dataloader.dataset.datasets[0].indices = 2
+    config.train_dataloader.dataset.ratios = [1, 0, 0, 0]
+    config.visualizer.name = str(tmp_path)
+    config.val_cfg = config.val_dataloader = config.val_evaluator = None
+    runner = Runner.from_cfg(config)
+    runner.train()
+    assert runner.iter == loop.get("max_iters", 1)
+
+
 def test_two_launchers_act_as_two_nodes(workspace, tmp_path):
     options = as_arguments(offline("feater-open") | {"train_cfg.max_iters": 2})
     command = (
@@ -290,6 +306,19 @@ def test_fine_tuning_needs_none_of_the_weights_that_it_replaces(tmp_path):
     tuned = runner_of("feater-open", tmp_path, **gone).train().state_dict()
     packaged = read_checkpoint(zoo.find_model("feater-open").weights)["state_dict"]
     assert_close(tuned["neck.pos_embed"], packaged["neck.pos_embed"].float(), atol=1e-3, rtol=0)
+
+
+def test_the_larger_recipe_starts_from_the_packaged_weights_even_with_resume(tmp_path):
+    (config,) = ROOT.glob("configs/feater/feater-open*60k*.py")
+    options = {"resume": True, "train_dataloader.dataset.datasets.0.indices": 2}
+    config = Config.fromfile(config)
+    config.merge_from_dict(options | {"work_dir": str(tmp_path), "visualizer.name": str(tmp_path)})
+    config.train_dataloader.update(batch_size=2, num_workers=0)
+    config.train_cfg.update(max_iters=1, val_begin=9)
+    config.default_hooks.checkpoint = None
+    tuned = Runner.from_cfg(config).train().state_dict()
+    packaged = read_checkpoint(zoo.find_model("feater-open").weights)["state_dict"]
+    assert_close(tuned, packaged, atol=1e-3, rtol=0, check_dtype=False)
 
 
 def test_a_missing_annotation_file_is_one_message(tmp_path):

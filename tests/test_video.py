@@ -79,6 +79,13 @@ def test_joined_recordings_keep_one_clock(tmp_path):
     )
 
 
+def test_a_tag_that_is_not_utf8_is_no_obstacle(noise, tmp_path):
+    path = write_video(tmp_path / "clip.mkv", noise, UNEVEN)
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))
+    assert len(list(read_frames(path))) == len(noise)
+
+
 def test_unusable_videos_are_named(noise, tmp_path):
     whole = write_video(
         tmp_path / "whole.mp4", noise, 5 * UNEVEN, movflags="faststart"

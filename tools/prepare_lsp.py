@@ -33,7 +33,7 @@ def records(folder: Path, out: Path, extended: bool) -> list[Record]:
     for number, person in enumerate(people, 1):
         # The third value is 1 for labelled in one, and 1 for hidden, but labelled, in the other.
         flags = 2 * person[:, 2] if extended else 2 - person[:, 2]
-        if np.count_nonzero(flags) < 2:
+        if int(np.count_nonzero(flags)) < 2:
             continue
         source = folder / "images" / (f"im{number:05}.jpg" if extended else f"im{number:04}.jpg")
         name = f"{'lspet' if extended else 'lsp'}_{number:05}.jpg"
@@ -44,7 +44,10 @@ def records(folder: Path, out: Path, extended: bool) -> list[Record]:
         key = number + EXTENDED_IDS * extended
         keypoints = np.column_stack([person[:, :2], flags]) * (flags[:, None] > 0)
         annotation = {"id": key, "image_id": key, "category_id": 1, "iscrowd": 0}
-        labels = {"keypoints": keypoints.ravel().tolist(), "num_keypoints": np.count_nonzero(flags)}
+        labels = {
+            "keypoints": keypoints.ravel().tolist(),
+            "num_keypoints": int(np.count_nonzero(flags)),
+        }
         box = {"bbox": [*low.tolist(), *size.tolist()], "area": float(size.prod())}
         image = {"id": key, "file_name": name, "width": width, "height": height}
         described.append((image, {**annotation, **labels, **box}))

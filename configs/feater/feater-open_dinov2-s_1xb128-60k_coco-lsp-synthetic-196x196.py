@@ -2,10 +2,14 @@
 # scale. Render 300,000 synthetic people for it.
 _base_ = ["feater-open_dinov2-s_2xb10-8k_lsp-synthetic-196x196.py"]
 
-load_from = "feater://feater-open"
-model = dict(backbone=dict(frozen_blocks=0, drop_path=0.1))
+# Not load_from, which --resume drops even where there is nothing to resume yet.
+model = dict(
+    init_cfg=dict(type="Pretrained", checkpoint="feater://feater-open"),
+    backbone=dict(frozen_blocks=0, drop_path=0.1, pretrained=None),
+    head=dict(lifting=dict(prior=dict(init_cfg=None))),
+)
 
-photos, _, synthetic = _base_.train_dataloader.dataset.datasets
+photos, _, synthetic, _ = _base_.train_dataloader.dataset.datasets
 coco = dict(
     type="CocoDataset",
     data_root="data/coco",

@@ -65,8 +65,7 @@ class LabelCheckHook(Hook):
                     f"{source.ann_file}: its parameters are for the {source.table.body_kind.name} "
                     f"body, but the model's is {head.mesh.body.kind.name}."
                 )
-        loss = head.loss_module
-        for term in getattr(loss, "late_weights", getattr(loss, "weights", ())):
+        for term in sorted(getattr(head.loss_module, "terms", ())):
             if term in LABELS_NEEDED and not total[LABELS_NEEDED[term]]:
                 raise InputError(
                     f"The loss term '{term}' needs {LABELS_NEEDED[term]} labels, and no sample "

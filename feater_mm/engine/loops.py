@@ -1,10 +1,14 @@
-"""Training loops that resume at any step, in constant time, by moving a ``MixtureSampler``."""
+"""Training loops that resume at any step, in constant time, by moving a ``MixtureSampler``.
+
+With any other sampler they are the stock loops.
+"""
 
 from typing import Any
 
 from mmengine.runner import EpochBasedTrainLoop, IterBasedTrainLoop
 from mmpose.registry import LOOPS
 
+from feater_mm.engine.sampler import MixtureSampler
 from feater_mm.startup import keep_freed_memory
 
 
@@ -14,6 +18,8 @@ class ResumableEpochLoop(EpochBasedTrainLoop):
 
     def run_epoch(self) -> None:
         keep_freed_memory()
+        if not isinstance(self.dataloader.sampler, MixtureSampler):
+            return super().run_epoch()
         self.runner.call_hook("before_train_epoch")
         self.runner.model.train()
         done = self._iter - self._epoch * len(self.dataloader)
@@ -34,6 +40,8 @@ class ResumableIterLoop(IterBasedTrainLoop):
 
     def run(self) -> Any:
         keep_freed_memory()
+        if not isinstance(self.dataloader.sampler, MixtureSampler):
+            return super().run()
         self.runner.call_hook("before_train")
         self.runner.call_hook("before_train_epoch")
         del self.dataloader_iterator  # The stock constructor's, whose workers started at step 0.

@@ -53,10 +53,12 @@ def cam_to_uv(points_cam: Tensor, camera: Tensor, focal: float) -> Tensor:
     return (points_cam[..., :2] + shift) / (points_cam[..., 2:] / focal + 1 / scale)
 
 
-def fit_translation(points_cam: Tensor, slopes: Tensor, weights: Tensor) -> Tensor:
+def fit_translation(
+    points_cam: Tensor, slopes: Tensor, weights: Tensor, least_depth: Tensor | None = None
+) -> Tensor:
     """The shift (..., 3) that puts points (..., P, 3) on the rays x/z, y/z = ``slopes``.
 
-    Weighted least squares, in closed form. ``weights`` are (..., P).
+    Weighted least squares, in closed form. ``weights`` are (..., P), ``least_depth`` (..., 1).
     """
     weights = (weights / weights.sum(-1, keepdim=True))[..., None]
     # Each point asks for: shift_xy = slope * shift_z + gap.
@@ -65,6 +67,8 @@ def fit_translation(points_cam: Tensor, slopes: Tensor, weights: Tensor) -> Tens
     slopes, gaps = slopes - mean_slope[..., None, :], gaps - mean_gap[..., None, :]
     spread = (weights * slopes.square()).sum((-2, -1)).clamp(min=1e-12)
     depth = (-(weights * slopes * gaps).sum((-2, -1)) / spread)[..., None]
+    if least_depth is not None:
+        depth = torch.maximum(depth.abs(), least_depth)
     return torch.cat([mean_slope * depth + mean_gap, depth], -1)
 
 

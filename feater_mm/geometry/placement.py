@@ -36,18 +36,11 @@ def place(
     """
     view = crop_view(centre_img, intrinsics)
     seen = rays(points_img, intrinsics) @ view
-    slopes, weights = (
-        seen[..., :2] / seen[..., 2:].clamp(min=0.05),
-        scores.square() + _LEAST_WEIGHT**2,
-    )
-    shift = fit_translation(points_crop, slopes, weights)
+    slopes = seen[..., :2] / seen[..., 2:].clamp(min=0.05)
     # A very wide lens, or a failed estimate, must not put the body around or behind the camera.
-    depth = torch.maximum(
-        shift[:, 2:].abs(), _CLEARANCE - points_crop[..., 2].amin(1, keepdim=True)
-    )
-    gaps = slopes * (points_crop[..., 2:] + depth[:, None]) - points_crop[..., :2]
-    sideways = (weights[..., None] * gaps).sum(1) / weights.sum(1, keepdim=True)
-    return Placement(view, (view @ torch.cat([sideways, depth], 1)[..., None])[..., 0], intrinsics)
+    least_depth = _CLEARANCE - points_crop[..., 2].amin(1, keepdim=True)
+    shift = fit_translation(points_crop, slopes, scores.square() + _LEAST_WEIGHT**2, least_depth)
+    return Placement(view, (view @ shift[..., None])[..., 0], intrinsics)
 
 
 def place_prediction(sample: Mapping[str, Any], focal: float | None = None) -> Placement:

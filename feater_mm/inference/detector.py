@@ -13,6 +13,7 @@ from torchvision.ops import nms
 from feater_mm import zoo
 from feater_mm.errors import InputError
 from feater_mm.inference.loading import load_weights, read_config
+from feater_mm.models.pointwise import quicken_linear_layers
 from feater_mm.runtime.cache import folder_for
 from feater_mm.runtime.stages import Backend, accelerate
 from feater_mm.weights.sources import DETR
@@ -24,7 +25,16 @@ _DETR_THRESHOLD, _USUAL_THRESHOLD = 0.9, 0.4
 _SAME_PERSON_IOU = 0.7
 _FAINT = 0.6  # of the threshold
 _MOST_OBLONG = 16
-_ANY_SIZE_BACKBONES = ("ResNet", "CSPNeXt", "CSPDarknet")  # A trace of others may fix the size.
+# A trace of other backbones and necks may fail, or fix the size.
+_TRACEABLE = {
+    "ResNet",
+    "CSPNeXt",
+    "CSPDarknet",
+    "ChannelMapper",
+    "FPN",
+    "CSPNeXtPAFPN",
+    "YOLOXPAFPN",
+}
 
 
 class Detector:
@@ -33,8 +43,8 @@ class Detector:
     Args:
         name: ``"detr"``, a name from MMDetection's zoo such as ``"rtmdet-s"``, or a config file.
         weights: Replaces the weights that a name implies. A config file needs it.
-        threshold: The least score of a person.
         backend: Runs the backbone and the neck.
+        threshold: The least score of a person.
     """
 
     def __init__(
@@ -42,8 +52,8 @@ class Detector:
         name: str | Path,
         weights: str | Path | None,
         device: torch.device,
+        backend: Backend,
         threshold: float | None = None,
-        backend: Backend | None = None,
     ) -> None:
         from mmdet.registry import MODELS
         from mmdet.utils import get_test_pipeline_cfg
@@ -63,12 +73,15 @@ class Detector:
             )
         model, meta = load_weights(model, weights, f"Expected a checkpoint of {config_path.name}.")
         self.model = model.to(device, memory_format=torch.channels_last)
-        if backend and config.model.backbone.type in _ANY_SIZE_BACKBONES:
+        if name == "detr":
+            quicken_linear_layers(model)
+        parts = {type(getattr(model, part, None)).__name__ for part in ("backbone", "neck")}
+        if parts <= _TRACEABLE and not config.model.backbone.get("dcn"):
             fuse_conv_bn(model.backbone).to(memory_format=torch.channels_last)
             model.requires_grad_(False)
             example = torch.zeros(2, 3, 64, 96, device=device)
-            # Only the default's recall in 16 bits was measured. int8 is for linear layers.
-            if name != "detr" or backend.dtype == "int8":
+            # Only the default's recall in bfloat16 was measured.
+            if name != "detr" or backend.dtype != "bfloat16":
                 backend = Backend(backend.name)
             accelerate(model, backend, example, lambda: folder_for(model, config.model), True)
 

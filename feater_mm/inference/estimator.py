@@ -50,7 +50,7 @@ class Estimator:
         config = read_config(entry.config)
         if "head" not in config.model:
             raise InputError(f"{model}: expected the config of a pose model. Is it a --detector?")
-        config.model.setdefault("test_cfg", {})["flip_test"] = flip_test
+        config.model.test_cfg = {**(config.model.get("test_cfg") or {}), "flip_test": flip_test}
         if body is not None:
             if "mesh" not in config.model.head:
                 raise InputError(f"{model} is a 2D model, and has no body.")
@@ -69,7 +69,8 @@ class Estimator:
     @torch.inference_mode()
     def accelerate(self, backend: str, precision: str) -> Any:
         """Choose a backend and move to it."""
-        folder = cache(lambda: folder_for(self.model, self.model.cfg.model))
+        settings = {**self.model.cfg.model, "test_cfg": None}  # No graph depends on that.
+        folder = cache(lambda: folder_for(self.model, settings))
         return choose_backend(self.model, backend, precision, self.sample_crops(), folder)
 
     def sample_crops(self) -> torch.Tensor:

@@ -65,7 +65,7 @@ class Inferencer:
             raise InputError(f"The number of people must be 1 or more, not {max_people}.")
         self.device = choose_device(device or (None if backend in ("auto", "torch") else "cpu"))
         self.max_people = max_people
-        self._detector_options = (detector, detector_weights, self.device, detector_threshold)
+        self._detector_options = detector, detector_weights, detector_threshold
 
         self.estimator = Estimator(model, weights, body, self.device, flip_test, focal)
         self.backend = self.estimator.accelerate(backend, precision)
@@ -78,10 +78,10 @@ class Inferencer:
     @cached_property
     def detector(self) -> Detector | None:
         """The person detector, or ``None`` if the whole picture is one person."""
-        name, *options = self._detector_options
-        if name in (None, "none"):
+        name, weights, threshold = self._detector_options
+        if name is None or name == "none":
             return None
-        return Detector(name, *options, backend=self.backend)  # type: ignore[arg-type, misc]
+        return Detector(name, weights, self.device, self.backend, threshold)
 
     def __call__(
         self, image: ImageLike, boxes: Sequence[Sequence[float]] | np.ndarray | None = None

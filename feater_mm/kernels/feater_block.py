@@ -32,11 +32,15 @@ def feater_block(
         parameters: Weight and bias of the first norm, the two qkv layers, the projection, the
             second norm, and the two feed-forward layers.
     """
-    return _Block.apply(maps.float(), kept.float(), settings, *parameters)
+    return _Block.apply(maps.float(), kept.float(), settings, *parameters).to(maps.dtype)
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.float().contiguous().numpy(force=True)
 
 
 def _layers(parameters: Sequence[Tensor]) -> list[Layer]:
-    arrays = [tensor.float().numpy(force=True) for tensor in parameters]
+    arrays = list(map(_array, parameters))
     layers = list(zip(arrays[::2], arrays[1::2], strict=True))
     for index in (3, 5, 6):
         layers[index] = layers[index][0].T.copy(), layers[index][1][None]
@@ -85,7 +89,7 @@ class _Block(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         maps, kept, *weights = ctx.saved_tensors
         settings, layers = ctx.settings, _layers(weights)
-        proj, expand, reduce = (weights[at].float().numpy(force=True) for at in (6, 10, 12))
+        proj, expand, reduce = (_array(weights[at]) for at in (6, 10, 12))
         d_maps = gradient.clone(memory_format=torch.contiguous_format)
         height, width, count = maps.shape[1:]
         with torch_threads() as threads:
@@ -97,7 +101,7 @@ class _Block(torch.autograd.Function):
             scratch = narrow, _empty(*narrow.shape), _empty(threads, 2 * count + 3, count), turned
             sums = [_zeros(threads, *w.shape[:-1], _whole_vectors(w.shape[-1])) for w in weights]
             d = list(zip(sums[::2], sums[1::2], strict=True))
-            samples = maps.contiguous().numpy(force=True), d_maps.numpy(), kept.tolist()
+            samples = _array(maps), d_maps.numpy(), kept.tolist()
             middle = _empty(height, width, count)
             for sample, d_sample, (first, second) in zip(*samples, strict=True):
                 middle[:] = sample

@@ -6,8 +6,10 @@ these vectors into whatever the processor has.
 
 import operator
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -30,8 +32,14 @@ _ONE_CALLER = threading.Lock()  # Numba's last-resort pool aborts when two threa
 # Without reference counts, a view of an array costs nothing. Such a function cannot allocate.
 helper: Any = numba.njit(_nrt=False, error_model="numpy")  # type: ignore[call-overload]
 intrinsic: Any = numba.extending.intrinsic  # Callers leave out its first argument.
-# Its cache watches only the kernel's own file: after a change here, delete __pycache__.
-kernel = cached_jit(parallel=True, nogil=True, error_model="numpy")
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+
+
+def kernel(function: Callable) -> Any:
+    """Compile a function for all threads, and keep the result between runs."""
+    # Numba's cache goes by the name, and watches the kernel's own file but not its helpers'.
+    function.__qualname__ += f"_{zlib.crc32(_SOURCES):x}"
+    return cached_jit(parallel=True, nogil=True, error_model="numpy")(function)
 
 
 @contextmanager

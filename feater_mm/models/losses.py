@@ -203,7 +203,8 @@ class MeshLoss(nn.Module):
         super().__init__()
         self.weights, self.late_weights = dict(weights), {**weights, **(late_weights or {})}
         self.late_epoch = late_epoch
-        if unknown := self.late_weights.keys() - TERMS.keys():
+        self.terms = set(self.late_weights)
+        if unknown := self.terms - TERMS.keys():
             raise ValueError(f"Unknown loss terms {sorted(unknown)}; choose from {list(TERMS)}")
 
     def forward(self, prediction: Prediction, targets: MeshTargets) -> dict[str, Tensor]:

@@ -1,11 +1,14 @@
-"""A linear layer across the maps, for maps laid out (B, H, W, n)."""
+"""Linear layers as 1x1 convolutions, which in float32 were twice as fast on AMD's processors."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+_MANY_ROWS = 64
+
 
 def pointwise(maps: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """``F.linear`` as a 1x1 convolution, which was twice as fast on AMD's processors."""
+    """``F.linear`` across maps laid out (B, H, W, n)."""
     return F.conv2d(maps.movedim(3, 1), weight[..., None, None], bias).movedim(1, 3)
 
 
@@ -14,3 +17,28 @@ class Pointwise(nn.Linear):
 
     def forward(self, maps: Tensor) -> Tensor:
         return pointwise(maps, self.weight, self.bias)
+
+
+class _QuickLinear(nn.Linear):
+    def forward(self, rows: Tensor) -> Tensor:
+        if (
+            torch.is_grad_enabled()
+            or torch.jit.is_tracing()  # The runtimes are fastest on plain products.
+            or not (rows.is_cpu and torch.backends.mkldnn.is_available())
+            or self.weight.dtype != torch.float32
+            or rows.numel() < _MANY_ROWS * self.in_features
+        ):
+            return super().forward(rows)
+        # F.conv2d would pass oneDNN by where there is one thread, as in each rank of a test.
+        maps, weight = rows.reshape(1, 1, -1, self.in_features), self.weight[..., None, None]
+        out = torch.mkldnn_convolution(
+            maps.movedim(3, 1), weight, self.bias, (0, 0), (1, 1), (1, 1), 1
+        )
+        return out.movedim(1, 3).reshape(*rows.shape[:-1], -1)
+
+
+def quicken_linear_layers(transformer: nn.Module) -> None:
+    """Do the same for another library's network, in inference on a CPU."""
+    for layer in transformer.modules():
+        if type(layer).__name__ == "Linear" and isinstance(layer, nn.Linear):  # torch's or mmcv's
+            layer.__class__ = _QuickLinear

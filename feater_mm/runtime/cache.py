@@ -47,7 +47,11 @@ def folder_for(model: nn.Module, settings: object) -> Path:
         for old in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_KEPT]:
             shutil.rmtree(old, ignore_errors=True)
     except OSError:  # Containers often have no home to write in.
-        return Path(_scratch().name) / folder.name
+        scratch = Path(_scratch().name) / folder.name
+        if os.path.isdir(folder) and not scratch.exists():  # noqa: PTH112  (It never raises.)
+            shutil.copytree(folder, scratch, copy_function=shutil.copyfile)  # an image's own cache
+            scratch.chmod(0o700)
+        return scratch
     return folder
 
 

@@ -46,10 +46,11 @@ def openvino(graph: Path, reduced: bool) -> Engine:
         "CACHE_DIR": str(graph.parent),
     }
     core, busy = _openvino(), threading.Lock()
+    source = core.read_model(graph)  # now, since the cache may drop the file later
 
     @cache
     def request(single: bool) -> Any:
-        model = core.read_model(graph)
+        model = source.clone()
         if single:  # With known shapes, the many small operators of the kinematics cost far less.
             model.reshape({port: [1, *list(port.partial_shape)[1:]] for port in model.inputs})
         return core.compile_model(model, "CPU", options).create_infer_request()

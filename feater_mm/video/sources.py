@@ -18,6 +18,8 @@ from feater_mm.person import Frame
 MAX_SIDE = 8192
 # Playlists and the like are left out: they would make FFmpeg open other files, or the network.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,h264,hevc,gif,yuv4mpegpipe"
+# Cameras write tags in any encoding. PyAV 19 accepts them unasked, and has no such argument.
+_ANY_TAGS: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _TICK = 1e-4  # seconds; the least by which times rise
 
 
@@ -44,7 +46,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
     try:
         # An absolute path cannot be mistaken for a URL.
         options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
-        with av.open(str(path.absolute()), options=options, metadata_errors="ignore") as container:
+        with av.open(str(path.absolute()), options=options, **_ANY_TAGS) as container:
             stream: Any = container.streams.best("video")
             if stream is None or stream.codec_context is None:
                 raise InputError(f"{path}: holds no video that FFmpeg can decode.")

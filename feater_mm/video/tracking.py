@@ -27,6 +27,7 @@ _LEAST_MARGIN = 0.08  # room for a limb to move in before the next frame
 _SEEN = 0.3  # a keypoint's least score
 _OTHER_CLOTHES = 15.0  # a distance between looks that costs as much as a jump
 _MAX_COST = 3.0
+_EDGE = 3  # pixels
 
 
 def largest(boxes: np.ndarray, count: int | None) -> np.ndarray:
@@ -55,6 +56,10 @@ def _confidence(person: Person) -> float:
 
 def _size(person: Person) -> float:
     return float((person.box[2:] - person.box[:2]).max())
+
+
+def _at_edge(person: Person, image: np.ndarray) -> bool:
+    return bool(min(*person.box[:2], *(image.shape[1::-1] - person.box[2:])) < _EDGE)
 
 
 def _bounds(person: Person) -> np.ndarray:
@@ -191,8 +196,7 @@ class Tracker:
     def _detector_is_due(self, sightings: list[_Sighting], image: np.ndarray, time: float) -> bool:
         waited = time - self._detected + 1e-3
         for sighting in sightings:
-            confidence, box = _confidence(sighting.person), sighting.person.box
-            at_edge = (box[:2] <= 0).any() or (box[2:] >= image.shape[1::-1]).any()
+            confidence, at_edge = _confidence(sighting.person), _at_edge(sighting.person, image)
             # A pose model finds a pose even where nobody is left.
             if confidence < sighting.vouched - _SUDDEN_DROP or (
                 at_edge and confidence < _SURE and waited >= 0.1
@@ -231,11 +235,17 @@ class Tracker:
     def _name(self, sightings: list[_Sighting], image: np.ndarray, time: float) -> list[Person]:
         people = [sighting.person for sighting in sightings]
         looks = [look_of(person, image, self.links) for person in people]
-        costs = [
-            [t.cost(*seen, time) for t in self._tracks] for seen in zip(people, looks, strict=True)
-        ]
-        matches = _pairs(np.reshape(costs, (len(people), len(self._tracks))), _MAX_COST)
         boxes = [person.box for person in people]
+        overlaps = _overlaps(boxes, [track.last.person.box for track in self._tracks])
+        costs = np.zeros(overlaps.shape)
+        for (row, column), overlap in np.ndenumerate(overlaps):
+            person, track = people[row], self._tracks[column]
+            costs[row, column] = track.cost(person, looks[row], time)
+            # The pose and the colours of someone half out of the picture change at every step.
+            cut = _at_edge(person, image) or _at_edge(track.last.person, image)
+            if cut and overlap > 0.25 and track.time == self._previous:
+                costs[row, column] = min(costs[row, column], _MAX_COST - overlap / 10)
+        matches = _pairs(costs, _MAX_COST)
         alone = (_overlaps(boxes, boxes) > 0.1).sum(1) <= 1
         for index, sighting in enumerate(sightings):
             if index in matches:

@@ -6,6 +6,7 @@ from mmengine.model import BaseModule
 from mmpose.registry import MODELS
 from torch import Tensor
 
+from feater_mm.models.pointwise import quicken_linear_layers
 from feater_mm.weights.fit import MustFit, check_fit
 from feater_mm.weights.hub import dinov2_state
 
@@ -46,6 +47,7 @@ class DINOv2(MustFit, BaseModule):
             drop_path_rate=drop_path,
             weight_init="skip" if pretrained else "",
         )
+        quicken_linear_layers(self.vit)
         if frozen_blocks:
             self.vit.requires_grad_(False)
             self.vit.blocks[frozen_blocks:].requires_grad_(True)

@@ -225,6 +225,7 @@ class DCGNetLoss(nn.Module):
         super().__init__()
         weights = {"vertices": vertices, "joints": joints, "projected": projected}
         self.weights = {name: weight for name, weight in weights.items() if weight}
+        self.terms = set(self.weights)
 
     def forward(self, errors: dict[str, tuple[Tensor, Tensor]]) -> dict[str, Tensor]:
         return {

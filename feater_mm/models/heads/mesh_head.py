@@ -57,7 +57,7 @@ class MeshHead(MustFit, BaseHead):
         for index, sample in enumerate(batch_data_samples):
             fields = {name: part[index, None].numpy() for name, part in output._asdict().items()}
             # A mirrored crop's u is off by one pixel, and so the mean of the two by half of one.
-            uv = fields.pop("points_uv") - 0.5 * flip_test / torch.tensor(sample.input_size).numpy()
+            uv = fields.pop("points_uv") - (0.5 * flip_test / sample.input_size[0], 0)
             predictions.append(
                 InstanceData(
                     keypoints=((uv[:, COCO_POINTS] + 0.5) * sample.input_size).astype("float32"),

@@ -27,6 +27,9 @@ from feater_mm.weights.fit import MustFit
 
 _NUM_TWISTS = NUM_ROTATIONS - 1
 _HINT_TO_UNIT = 2 * DEPTH_RANGE  # brings a d of half a metre to 1
+# Metres, in training. Steps are learned from synthetic people alone, and are less exact on photos
+# than the prior would come to expect.
+_STEP_NOISE = 0.025
 _IS_LEG = [POINT_NAMES[point].endswith(("knee", "ankle", "toe")) for point in LANDMARKS]
 _IS_HIP = [POINT_NAMES[point].endswith("hip") for point in LANDMARKS]
 _LEG_SCORES, _HIP_SCORES = (0.6, 0.75), (0.45, 0.6)  # from no belief to full
@@ -111,18 +114,12 @@ class PriorLifting(BaseModule):
     Each landmark's depth is a step from its parent's, read at both ends and in the middle: which
     way a limb points shows on the limb, but its distance from the pelvis does not. The maps also
     correct the prior's shape and twists, which positions leave open.
-
-    Args:
-        hint_noise: Metres of noise on each step in training. Steps are learned from synthetic
-            people alone, and are less exact on photos than the prior would come to expect.
     """
 
-    def __init__(
-        self, in_channels: int, prior: dict, hidden_channels: int = 192, hint_noise: float = 0.025
-    ) -> None:
+    def __init__(self, in_channels: int, prior: dict, hidden_channels: int = 192) -> None:
         super().__init__()
         self.prior = MODELS.build(prior)
-        self.focal, self.hint_noise = self.prior.focal, hint_noise
+        self.focal = self.prior.focal
         self.embed = nn.Linear(3 * in_channels + 2, hidden_channels)
         self.identity = nn.Parameter(torch.zeros(len(LANDMARKS), hidden_channels))
         self.to_step = nn.Parameter(torch.zeros(len(LANDMARKS), hidden_channels))
@@ -166,7 +163,7 @@ class PriorLifting(BaseModule):
         with full_precision(maps):
             features = self._features(maps, landmarks)
             steps = (features * self.to_step).sum(2) / (4 * _HINT_TO_UNIT)
-            noise = torch.randn_like(steps) * self.hint_noise / DEPTH_RANGE if self.training else 0
+            noise = torch.randn_like(steps) * _STEP_NOISE / DEPTH_RANGE if self.training else 0
             lifted = self.prior(
                 landmarks.uv, summed_steps(steps.detach() + noise), self._believed(landmarks.scores)
             )

@@ -13,6 +13,7 @@ from feater_mm.models.pointwise import Pointwise, pointwise
 from feater_mm.models.recompute import recomputed
 from feater_mm.models.records import Landmarks, LiftedPose, full_precision
 
+_WIDTH = 1024  # of the regressor
 _JOINTS_AT_ONCE = 2  # Their volumes stay in the cache.
 
 
@@ -47,7 +48,6 @@ class VolumeLifting(nn.Module):
         map_size: tuple[int, int],
         depth_bins: int = 64,
         hidden_channels: int = 256,
-        regressor_width: int = 1024,
         dropout: float = 0.2,
         focal: float = RELEASED_FOCAL,
     ) -> None:
@@ -59,14 +59,14 @@ class VolumeLifting(nn.Module):
             nn.Conv2d(in_channels, in_channels, 2, stride=2),
             nn.Conv2d(in_channels, 1, 1),
             nn.Flatten(),
-            nn.Linear((map_size[0] // 2) * (map_size[1] // 2), regressor_width),
+            nn.Linear((map_size[0] // 2) * (map_size[1] // 2), _WIDTH),
             nn.Dropout(dropout),
-            nn.Linear(regressor_width, regressor_width),
+            nn.Linear(_WIDTH, _WIDTH),
             nn.Dropout(dropout),
         )
-        self.to_betas = nn.Linear(regressor_width, NUM_BETAS)
-        self.to_twists = nn.Linear(regressor_width, 2 * (NUM_ROTATIONS - 1))
-        self.to_camera = nn.Linear(regressor_width, 3)
+        self.to_betas = nn.Linear(_WIDTH, NUM_BETAS)
+        self.to_twists = nn.Linear(_WIDTH, 2 * (NUM_ROTATIONS - 1))
+        self.to_camera = nn.Linear(_WIDTH, 3)
         # The depth is 1 / s, so an untrained s must not wander near zero.
         nn.init.normal_(self.to_camera.weight, std=1e-3)
         self.register_buffer("mean_betas", torch.zeros(NUM_BETAS))

@@ -159,6 +159,7 @@ class FeatER(MapNeck):
 
     def refine(self, maps: Tensor) -> Tensor:
         maps = (maps + self.pos_embed).permute(0, 2, 3, 1).contiguous()
+        # This is cheap to compute again, and so always is.
         maps = recomputed(self._finish, self.blocks(maps), parameters=self.norm.parameters())
         return maps.permute(0, 3, 1, 2)
 
