@@ -78,7 +78,7 @@ def fill(folder, smpl, crowd):
     (data / "backgrounds").mkdir()
     shutil.copy(PHOTOS / "coffee.png", data / "backgrounds")
     tool("make_synthetic.py", "data/synthetic/train", "--count", 8, "--workers", 2, cwd=folder)
-    for name in ("val", "captured"):
+    for name in ("val", "captured", "unseen"):
         shutil.copytree(data / "synthetic/train", data / "synthetic" / name)
     tool("train_pose_prior.py", config_of("feater-open"), "--steps", 3, cwd=folder)
 

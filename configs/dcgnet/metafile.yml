@@ -21,10 +21,10 @@ Models:
     MPI-INF-3DHP PA-PCK: 93.8
     MPI-INF-3DHP PA-AUC: 58.8
     MPI-INF-3DHP PA-MPJPE: 62.5
-- Name: dcgnet-open_feater-open_2xb8-1k_synthetic-196x196
+- Name: dcgnet-open_feater-open_2xb8-500_synthetic-196x196
   Alias: dcgnet-open
   In Collection: DC-GNet
-  Config: configs/dcgnet/dcgnet-open_feater-open_2xb8-1k_synthetic-196x196.py
+  Config: configs/dcgnet/dcgnet-open_feater-open_2xb8-500_synthetic-196x196.py
   Metadata:
     Parameters: 25877981
     FLOPs: 4936463330

@@ -1,6 +1,6 @@
 # feater-open for a GPU and COCO, continued from the packaged weights. It has not been run at this
 # scale. Render 300,000 synthetic people for it.
-_base_ = ["feater-open_dinov2-s_2xb10-8k_lsp-synthetic-196x196.py"]
+_base_ = ["feater-open_dinov2-s_2xb10-11k_lsp-synthetic-196x196.py"]
 
 # Not load_from, which --resume drops even where there is nothing to resume yet.
 model = dict(

@@ -27,11 +27,12 @@ class _Stage(nn.Module):
         return self.function(*inputs)
 
 
-def _swap_last_axes(graph: Any, tensor: Any) -> Any:
+def _swap_last_axes(graph: object, tensor: Any) -> Any:  # torch 2.1 wants a class for the first.
+    make = graph.op  # type: ignore[attr-defined]
     rank = tensor.type().dim()
     if rank is None:
-        return graph.op("Einsum", tensor, equation_s="...ij->...ji")
-    return graph.op("Transpose", tensor, perm_i=[*range(rank - 2), rank - 1, rank - 2])
+        return make("Einsum", tensor, equation_s="...ij->...ji")
+    return make("Transpose", tensor, perm_i=[*range(rank - 2), rank - 1, rank - 2])
 
 
 def to_onnx(

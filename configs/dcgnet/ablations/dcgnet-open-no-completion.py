@@ -1,3 +1,3 @@
-_base_ = ["../dcgnet-open_feater-open_2xb8-1k_synthetic-196x196.py"]
+_base_ = ["../dcgnet-open_feater-open_2xb8-500_synthetic-196x196.py"]
 
 model = dict(head=dict(completion=0.0))

@@ -1,5 +1,5 @@
 # feater-open on COCO's people with six or more labels, in their true boxes.
-_base_ = ["../feater-open_dinov2-s_2xb10-8k_lsp-synthetic-196x196.py"]
+_base_ = ["../feater-open_dinov2-s_2xb10-11k_lsp-synthetic-196x196.py"]
 
 test_dataloader = dict(
     dataset=dict(

@@ -1,5 +1,5 @@
 # A short run of feater-open, against which its ablations are measured.
-_base_ = ["../feater-open_dinov2-s_2xb10-8k_lsp-synthetic-196x196.py"]
+_base_ = ["../feater-open_dinov2-s_2xb10-11k_lsp-synthetic-196x196.py"]
 
 steps = 250
 train_dataloader = dict(batch_size=12)

@@ -87,7 +87,9 @@ class LandmarkHeatmaps(nn.Module):
         """Log-probabilities of the cells (B, L, H, W), and of being out of view (B, L)."""
         hidden = self.layers[:-1](maps.movedim(1, 3))
         logits = self.layers[-1](hidden).movedim(3, 1).float()
-        elsewhere = self.out_of_view(hidden).float().flatten(1, 2).logsumexp(1)[..., None]
+        votes = self.out_of_view(hidden).float().flatten(1, 2)
+        # Their logsumexp, an operator that some versions of OpenVINO read wrongly.
+        elsewhere = (votes[:, 0] - votes.log_softmax(1)[:, 0])[..., None]
         log_odds = torch.cat([logits.flatten(2), elsewhere], 2).log_softmax(2)
         return log_odds[..., :-1].view(logits.shape), log_odds[..., -1]
 

@@ -146,7 +146,7 @@ class PriorLifting(BaseModule):
             belief, ((scores - _HIP_SCORES[0]) / (_HIP_SCORES[1] - _HIP_SCORES[0])).clamp(0, 1)
         )
         is_hip = torch.tensor(_IS_HIP, device=scores.device)
-        return scores * torch.where(is_leg, belief, torch.where(is_hip, hips, 1.0))
+        return scores * torch.where(is_leg, belief, torch.maximum(hips, (~is_hip).to(hips)))
 
     def _features(self, maps: Tensor, landmarks: Landmarks) -> Tensor:
         """What the maps show (B, L, hidden) of the link from each landmark to its parent."""

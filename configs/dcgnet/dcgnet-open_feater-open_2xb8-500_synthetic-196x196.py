@@ -1,5 +1,5 @@
 # dcgnet-open: DC-GNet refines the mesh of feater-open, which stays frozen. See docs/dcgnet.md.
-_base_ = ["../feater/feater-open_dinov2-s_2xb10-8k_lsp-synthetic-196x196.py"]
+_base_ = ["../feater/feater-open_dinov2-s_2xb10-11k_lsp-synthetic-196x196.py"]
 
 weights = dict(type="Pretrained", checkpoint="feater://feater-open")
 initial = _base_.model.head
@@ -17,12 +17,12 @@ model = dict(
     ),
 )
 
-# Only synthetic people have true vertices. Most are new ones, on which feater-open errs as it does
-# in use. The photos keep the mesh on the joints of poses that motion capture lacks.
+# Only synthetic people have true vertices. Most are new to feater-open, which errs on them as it
+# does in use. The others, and the photos, have poses that motion capture lacks.
 photos, _, seen, _ = _base_.train_dataloader.dataset.datasets
-new = {**seen, "data_root": "data/synthetic/captured"}
+new = {**seen, "data_root": "data/synthetic/unseen"}
 train_dataloader = dict(
-    batch_size=8, dataset=dict(datasets=[photos, seen, new], ratios=[0.08, 0.27, 0.65])
+    batch_size=8, dataset=dict(datasets=[photos, seen, new], ratios=[0.08, 0.17, 0.75])
 )
 val_dataloader = test_dataloader = dict(
     dataset=dict(
@@ -39,7 +39,7 @@ val_evaluator = test_evaluator = dict(
     _delete_=True, type="MeshMetric", protocol="limbs", body="open"
 )
 
-steps = 1200
+steps = 500
 train_cfg = dict(max_iters=steps, val_interval=steps)
 optim_wrapper = dict(
     _delete_=True,

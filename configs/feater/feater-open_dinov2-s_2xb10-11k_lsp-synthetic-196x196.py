@@ -124,7 +124,7 @@ val_dataloader = test_dataloader = dict(
 )
 val_evaluator = test_evaluator = dict(type="LimbPCK")
 
-steps = 8000
+steps = 11000
 train_cfg = dict(_delete_=True, type="ResumableIterLoop", max_iters=steps, val_interval=2000)
 optim_wrapper = dict(
     type="Bfloat16OptimWrapper",
