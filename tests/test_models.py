@@ -9,7 +9,7 @@ from mmpose.registry import DATASETS, MODELS
 from torch.testing import assert_close
 
 from feater_mm import zoo
-from feater_mm.complexity import count_macs, measure
+from feater_mm.complexity import build_without_smpl, count_macs, measure
 from feater_mm.engine.precision import fast_bfloat16
 from feater_mm.geometry.skeleton import LANDMARKS
 from feater_mm.models import (
@@ -233,3 +233,19 @@ def test_quickened_linear_layers_give_the_same_answer(mixed):
     quicken_linear_layers(layer)
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, mixed):
         assert (layer(rows) - expected).abs().max() < (0.05 if mixed else 1e-5)
+
+
+@pytest.mark.parametrize("name", ["feater-open", "feater-released"])
+def test_float32_gradients_of_the_neck_equal_float64_ones(name):
+    model = build_without_smpl(Config.fromfile(config_of(name))).eval()
+    maps = torch.randn(1, 384, 14, 14) if name == "feater-open" else torch.randn(1, 32, 64, 64)
+    gradients = []
+    for dtype in (torch.float32, torch.float64):
+        neck, given = model.neck.to(dtype), maps.to(dtype).requires_grad_()
+        direction = torch.linspace(-9, 9, neck.map_size[0], dtype=dtype).sin()
+        gradients += torch.autograd.grad(
+            neck((given,))[0],
+            given,
+            direction.expand(1, neck.num_maps, *neck.map_size).contiguous(),
+        )
+    assert (gradients[0] - gradients[1]).norm() < 1e-3 * gradients[1].norm()

@@ -115,8 +115,8 @@ def test_a_stock_sampler_trains_too(tmp_path, loop):
     kind = "ResumableIterLoop" if "max_iters" in loop else "ResumableEpochLoop"
     config.train_cfg, config.work_dir = dict(type=kind, val_begin=99, **loop), str(tmp_path)
     config.train_dataloader.sampler = dict(type="DefaultSampler")
-    config.train_dataloader.dataset.datasets[0].indices = 2
-    config.train_dataloader.dataset.ratios = [1, 0, 0, 0]
+    config.train_dataloader.dataset.datasets[2].indices = 2
+    config.train_dataloader.dataset.ratios = [0, 0, 1, 0]
     config.visualizer.name = str(tmp_path)
     config.val_cfg = config.val_dataloader = config.val_evaluator = None
     runner = Runner.from_cfg(config)

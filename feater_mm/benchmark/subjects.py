@@ -192,6 +192,8 @@ def training(options: Row, rounds: int) -> list[Row]:
         read_config(zoo.find_model(options["model"]).config),
         choose_device(options["device"]),
     )
+    if "pretrained" in config.model.backbone:  # With one, it starts from unset memory.
+        config.model.backbone.pretrained = None
     model = build_without_smpl(config).to(device).train()
     batch = model.data_preprocessor(_labelled_batch(config), True)
     weights = {

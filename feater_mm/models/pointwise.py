@@ -1,4 +1,7 @@
-"""Linear layers as 1x1 convolutions, which in float32 were twice as fast on AMD's processors."""
+"""Layers that treat each cell or token alone.
+
+The linear ones run as 1x1 convolutions, which in float32 were twice as fast on AMD's processors.
+"""
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +13,13 @@ _MANY_ROWS = 64
 def pointwise(maps: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """``F.linear`` across maps laid out (B, H, W, n)."""
     return F.conv2d(maps.movedim(3, 1), weight[..., None, None], bias).movedim(1, 3)
+
+
+def gelu(values: Tensor) -> Tensor:
+    """``F.gelu``, whose backward pass in torch 2.1 returns garbage for a permuted gradient."""
+    if values.requires_grad and torch.is_grad_enabled():
+        return F.gelu(values.flatten()).view(values.shape)
+    return F.gelu(values)
 
 
 class Pointwise(nn.Linear):

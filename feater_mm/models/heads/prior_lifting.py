@@ -22,6 +22,7 @@ from feater_mm.geometry.skeleton import (
     summed_steps,
 )
 from feater_mm.models.heads.heatmap import bump
+from feater_mm.models.pointwise import gelu
 from feater_mm.models.records import Landmarks, LiftedPose, full_precision
 from feater_mm.weights.fit import MustFit
 
@@ -157,7 +158,7 @@ class PriorLifting(BaseModule):
         own = landmarks.focus.flatten(2) @ values
         between = middle @ values / middle.sum(2, keepdim=True)
         seen = torch.cat([own, between, own[:, LANDMARK_PARENTS], 10 * (uv - parent_uv)], 2)
-        return nn.functional.gelu(self.embed(seen) + self.identity)
+        return gelu(self.embed(seen) + self.identity)
 
     def forward(self, maps: Tensor, landmarks: Landmarks) -> LiftedPose:
         with full_precision(maps):

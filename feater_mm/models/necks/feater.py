@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from feater_mm import kernels
 from feater_mm.models.necks.base import MapNeck, stretch, stretch_maps
-from feater_mm.models.pointwise import Pointwise
+from feater_mm.models.pointwise import Pointwise, gelu
 from feater_mm.models.recompute import recomputed
 
 
@@ -108,7 +108,7 @@ class FeatERBlock(nn.Module):
             normed.transpose(1, 2)
         ).transpose(1, 2)
         maps = torch.addcmul(maps, kept[:, 0], self.proj(mixed))
-        return torch.addcmul(maps, kept[:, 1], self.reduce(F.gelu(self.expand(self.norm2(maps)))))
+        return torch.addcmul(maps, kept[:, 1], self.reduce(gelu(self.expand(self.norm2(maps)))))
 
 
 @MODELS.register_module()
@@ -164,7 +164,7 @@ class FeatER(MapNeck):
         return maps.permute(0, 3, 1, 2)
 
     def _finish(self, maps: Tensor) -> Tensor:
-        return self.norm(F.gelu(maps))
+        return self.norm(gelu(maps))
 
     def resized(self, name: str, value: Tensor, old_size: tuple[int, int]) -> Tensor:
         if name == "pos_embed" or "norm" in name:
