@@ -1,6 +1,7 @@
 # MMDetection's DETR, shaped for the weights detr://facebook/detr-resnet-50. A person is class 1.
 _base_ = ["mmdet::detr/detr_r50_8xb2-150e_coco.py"]
 
+custom_imports = dict(imports=["feater_mm.plugin"])  # for detr://
 model = dict(bbox_head=dict(num_classes=91))
 
 # Sizes by measured recall: see docs/speed.md. In a video, tracking carries people between runs.

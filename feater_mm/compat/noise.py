@@ -13,6 +13,9 @@ _LOGGED = (
 def install() -> None:
     """Silence each by its text."""
     warnings.filterwarnings("ignore", "Setting (OMP|MKL)_NUM_THREADS", module="mmengine")
+    warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated", module="mmengine")
+    # For 1x1 kernels, whose strides along an axis of length 1 mean nothing.
+    warnings.filterwarnings("ignore", r"(?s)Grad strides do not match.*, 1, 1\], strides")
     warnings.filterwarnings("ignore", "pkg_resources is deprecated", UserWarning)
     warnings.filterwarnings("ignore", "`torch.cuda.amp.autocast", FutureWarning, module="mmdet")
     warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release", UserWarning)
