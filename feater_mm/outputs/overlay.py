@@ -78,9 +78,10 @@ class OverlayWriter(Writer):
         stream: Any = container.add_stream(
             "libx264", options={"preset": "veryfast", "crf": "20", "tune": "zerolatency"}
         )
-        stream.height, stream.width = image.shape[:2]
-        stream.time_base = stream.codec_context.time_base = _CLOCK
-        stream.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT709
+        codec = stream.codec_context
+        codec.height, codec.width = image.shape[:2]
+        stream.time_base = codec.time_base = _CLOCK
+        codec.pix_fmt, codec.colorspace = "yuv420p", _BT709
         self._stream, self._origin, self._last_pts, self.written = stream, time, 0, path
 
     def _mux(self, picture: av.VideoFrame | None) -> None:

@@ -50,7 +50,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
             stream: Any = container.streams.best("video")
             if stream is None or stream.codec_context is None:
                 raise InputError(f"{path}: holds no video that FFmpeg can decode.")
-            if max(stream.width, stream.height) > MAX_SIDE:
+            if max(stream.codec_context.width, stream.codec_context.height) > MAX_SIDE:
                 raise InputError(f"{path}: past the limit of {MAX_SIDE} pixels a side for video.")
             yield container, stream
     except av.FFmpegError as error:
@@ -71,7 +71,7 @@ def _skip(container: Any, stream: Any, start: float) -> list[int]:
 
 def _decode(path: Path, container: Any, stream: Any, from_start: bool) -> Iterator[Any]:
     """Every picture that can be decoded. What cannot is reported after the last."""
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     packets, damaged, reached = 0, 0, 0.0
     for packet in container.demux():
         if packet.pts is not None:

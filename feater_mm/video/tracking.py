@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from mmpose.structures.bbox import bbox_xyxy2xywh
+import torch
 from scipy.optimize import linear_sum_assignment
-from xtcocotools import mask
+from torchvision.ops import box_iou
 
 from feater_mm.person import Person
 from feater_mm.video.appearance import Look, look_of, painted_out
@@ -38,8 +38,8 @@ def largest(boxes: np.ndarray, count: int | None) -> np.ndarray:
 def _overlaps(
     a: Sequence[np.ndarray] | np.ndarray, b: Sequence[np.ndarray] | np.ndarray
 ) -> np.ndarray:
-    first, second = (bbox_xyxy2xywh(np.reshape(boxes, (-1, 4)).astype(float)) for boxes in (a, b))
-    return np.reshape(mask.iou(first, second, [0] * len(b)), (len(a), len(b)))
+    first, second = (torch.tensor(np.reshape(boxes, (-1, 4)).astype(float)) for boxes in (a, b))
+    return box_iou(first, second).numpy()
 
 
 def _pairs(costs: np.ndarray, limit: float) -> dict[int, int]:
