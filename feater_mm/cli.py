@@ -8,7 +8,7 @@ from pathlib import Path
 from feater_mm import __version__, zoo
 from feater_mm.errors import InputError, exit_on_input_error
 from feater_mm.runtime import BACKENDS, PRECISIONS
-from feater_mm.startup import loading
+from feater_mm.startup import keep_freed_memory, loading
 
 _OUTPUTS = ("overlay", "json", "npz", "obj", "glb", "bvh")
 _PARTS = ("model", "pipeline", "training")
@@ -32,6 +32,7 @@ def _infer(args: argparse.Namespace) -> None:
         from feater_mm.inference.batch import run_jobs
         from feater_mm.inference.inferencer import Inferencer
 
+    keep_freed_memory()
     inferencer = Inferencer(**{name: getattr(args, name) for name in _MODEL_OPTIONS})
     options = {name: getattr(args, name) for name in _VIDEO_OPTIONS}
     if not run_jobs(inferencer, jobs, args.save, boxes, **options):

@@ -1,4 +1,4 @@
-"""Settings of the whole process that make it start and train quickly."""
+"""Settings of the whole process that make it start and run quickly."""
 
 import ctypes
 import gc
@@ -24,7 +24,7 @@ def loading() -> Iterator[None]:
 
 
 def keep_freed_memory() -> None:
-    """Make glibc keep what one training step frees for the next.
+    """Make glibc keep what one training step, or one frame, frees for the next.
 
     Handing it back and faulting it in again costs a quarter of a step on CPUs.
     """

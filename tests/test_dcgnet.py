@@ -81,7 +81,7 @@ def test_the_refiner_starts_from_feater_open_and_completion_sees_no_hidden_limb(
 @pytest.mark.parametrize("name", ["dcgnet", "dcgnet-open"])
 def test_it_shares_inference_video_and_export(name, tmp_path):
     model, weights = untrained(name, tmp_path)
-    torch.nn.init.normal_(model.head.mesh.out.weight, std=0.02)
+    torch.nn.init.normal_(model.head.mesh.out[0].weight, std=0.1)
     write_weights(weights, model.state_dict())
     options = "--model", name, "--weights", str(weights), "--body", "open"
     clip = write_video(tmp_path / "clip.mp4", [read_image(SAMPLE_PHOTO)] * 2, [0, 0.1])

@@ -88,7 +88,7 @@ def test_two_ranks_resume_to_the_weights_of_an_unbroken_run(name, workspace, tmp
         for path in ("whole/iter_2.pth", "whole/iter_4.pth", "resumed/iter_4.pth")
     )
     assert_close(resumed, whole, atol=1e-6, rtol=0)
-    learned = "head.mesh.out.weight" if name == "dcgnet-open" else "neck.pos_embed"
+    learned = "head.mesh.out.0.weight" if name == "dcgnet-open" else "neck.pos_embed"
     assert (whole[learned] - half[learned]).abs().max() > 1e-6
     assert not [key for key in whole if ".body." in key]
 

@@ -41,9 +41,9 @@ def group(columns: int, rows: int, height: int) -> np.ndarray:
 
 def make_inputs(folder: Path) -> None:
     Image.fromarray(group(1, 1, 360)).save(folder / "small.jpg")
-    Image.fromarray(group(4, 2, 4000)).save(folder / "large.jpg", quality=92)
+    Image.fromarray(group(4, 2, 3464)).save(folder / "large.jpg", quality=92)
     for name, people, height, count in (("small", 1, 360, 60), ("large", 3, 2160, 120)):
-        picture, width = group(people, 1, height * 3 // 4), height * 16 // 9
+        picture, width = group(people, 1, height // 2), height * 16 // 9
         rest = height - len(picture), width - picture.shape[1]
         padded = np.pad(picture, ((rest[0], 0), (rest[1], rest[1]), (0, 0)), constant_values=128)
         starts = np.linspace(0, rest[1], count, dtype=int)

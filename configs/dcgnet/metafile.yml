@@ -9,8 +9,8 @@ Models:
   In Collection: DC-GNet
   Config: configs/dcgnet/dcgnet_res50_4xb16-50e_mix-224x224.py
   Metadata:
-    Parameters: 32172175
-    FLOPs: 4592776704
+    Parameters: 32106595
+    FLOPs: 4347296096
     Training Data: [Human3.6M, UP-3D, MPI-INF-3DHP, COCO, LSP, MPII]
   Results: []
   Paper Figures:
@@ -26,8 +26,8 @@ Models:
   In Collection: DC-GNet
   Config: configs/dcgnet/dcgnet-open_feater-open_2xb8-500_synthetic-196x196.py
   Metadata:
-    Parameters: 25877981
-    FLOPs: 4936463330
+    Parameters: 25865745
+    FLOPs: 4824728642
     Training Data: [Synthetic people, LSP]
   Results: []
 - Name: dcgnet-fixed-adjacency
@@ -35,8 +35,8 @@ Models:
   In Collection: DC-GNet
   Config: configs/dcgnet/ablations/dcgnet-fixed-adjacency.py
   Metadata:
-    Parameters: 32080535
-    FLOPs: 4568847872
+    Parameters: 32014955
+    FLOPs: 4323367264
     Training Data: [Human3.6M, UP-3D, MPI-INF-3DHP, COCO, LSP, MPII]
   Results: []
 - Name: dcgnet-no-completion
@@ -44,8 +44,8 @@ Models:
   In Collection: DC-GNet
   Config: configs/dcgnet/ablations/dcgnet-no-completion.py
   Metadata:
-    Parameters: 32172175
-    FLOPs: 4592776704
+    Parameters: 32106595
+    FLOPs: 4347296096
     Training Data: [Human3.6M, UP-3D, MPI-INF-3DHP, COCO, LSP, MPII]
   Results: []
 - Name: dcgnet-open-fixed-adjacency
@@ -53,8 +53,8 @@ Models:
   In Collection: DC-GNet
   Config: configs/dcgnet/ablations/dcgnet-open-fixed-adjacency.py
   Metadata:
-    Parameters: 25786341
-    FLOPs: 4930386914
+    Parameters: 25774105
+    FLOPs: 4818652226
     Training Data: [Synthetic people, LSP]
   Results: []
 - Name: dcgnet-open-no-completion
@@ -62,7 +62,7 @@ Models:
   In Collection: DC-GNet
   Config: configs/dcgnet/ablations/dcgnet-open-no-completion.py
   Metadata:
-    Parameters: 25877981
-    FLOPs: 4936463330
+    Parameters: 25865745
+    FLOPs: 4824728642
     Training Data: [Synthetic people, LSP]
   Results: []

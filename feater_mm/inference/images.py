@@ -102,4 +102,4 @@ def _to_rgb(image: Image.Image, name: object) -> np.ndarray:
     if "A" in image.mode.removeprefix("LAB") or "transparency" in image.info:
         # What hides under transparent pixels is not part of the picture.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.array(image.convert("RGB"))
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))

@@ -1,9 +1,18 @@
 """Each frame's meshes as a Wavefront file, upright, with the camera at the origin."""
 
+from functools import lru_cache
+
 from feater_mm.atomic import atomic_write
+from feater_mm.body import Body
 from feater_mm.geometry.camera import UPRIGHT_FROM_CAM
 from feater_mm.outputs.base import Writer
 from feater_mm.person import Frame
+
+
+@lru_cache(maxsize=16)  # They are half the text, and the same in every frame.
+def _faces(body: Body, index: int) -> bytes:
+    faces = body.faces + 1 + index * len(body.template)
+    return b"f %d %d %d\n" * len(faces) % tuple(faces.ravel().tolist())
 
 
 class ObjWriter(Writer):
@@ -22,8 +31,7 @@ class ObjWriter(Writer):
             file.write(f"# {self.scene.mark}\n".encode())
             for index, person in enumerate(frame.people):
                 vertices = person.vertices_cam @ UPRIGHT_FROM_CAM.numpy().T
-                faces = self.scene.body.faces + 1 + index * len(vertices)
                 file.write(b"o person_%d\n" % person.track_id)
                 file.write(b"v %.5f %.5f %.5f\n" * len(vertices) % tuple(vertices.ravel().tolist()))
-                file.write(b"f %d %d %d\n" * len(faces) % tuple(faces.ravel().tolist()))
+                file.write(_faces(self.scene.body, index))
         self.written = self.written or path

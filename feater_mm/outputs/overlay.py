@@ -56,13 +56,13 @@ class OverlayWriter(Writer):
             self.written = self.path("jpg")
             return
         # The kind of H.264 that plays everywhere needs even sides.
-        image = cv2.copyMakeBorder(
-            image, 0, len(image) % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE
-        )
+        below, beside = len(image) % 2, image.shape[1] % 2
+        if below or beside:
+            image = cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REPLICATE)
         with naming(self.path("mp4")):
             if self._stream is None:
                 self._open(image, frame.time)
-            picture = av.VideoFrame.from_ndarray(image, "rgb24").reformat(
+            picture = av.VideoFrame.from_numpy_buffer(image, "rgb24").reformat(
                 format="yuv420p", dst_colorspace="ITU709"
             )
             picture.pts, picture.time_base = round((frame.time - self._origin) / _CLOCK), _CLOCK

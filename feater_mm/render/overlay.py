@@ -10,7 +10,7 @@ from feater_mm.render.raster import rasterise, vertex_normals
 
 Arrays = Sequence[np.ndarray] | np.ndarray  # one entry per person
 
-_MAX_CANVAS = 3072  # pixels a side; bounds the memory for large photos
+_MAX_CANVAS = 2048  # pixels a side; bounds the time and memory for large pictures
 _SMALL_AREA = 400_000  # pixels
 _SHOWN_FROM_SCORE = 0.3
 _TO_LIGHT_CAM = np.array([-0.3, -0.5, -0.81])
@@ -64,7 +64,8 @@ def draw_meshes(
     canvas = np.zeros((size[0] * size[1], 4), np.uint8)
     # Colours are multiplied by their opacity, so that resizing leaves no dark rim.
     shades = 255 * opacity * np.column_stack([colours * light[:, None], np.ones(len(light))])
-    canvas[fragments.pixels] = fragments.interpolate(shades + 0.5)
+    drawn = fragments.interpolate(shades + 0.5).astype(np.uint8)
+    canvas.view(np.uint32)[fragments.pixels, 0] = drawn.view(np.uint32)[:, 0]  # a pixel at a time
     layer = cv2.resize(canvas.reshape(size[1], size[0], 4), (width, height))
     behind = cv2.multiply(
         region, cv2.cvtColor(255 - layer[..., 3], cv2.COLOR_GRAY2RGB), scale=1 / 255

@@ -28,7 +28,7 @@ def rasterise(
     homogeneous = (vertices_cam @ intrinsics.T).astype(np.float64)
     seen, weights = _scan(homogeneous, faces.astype(np.int64, copy=False), width, height)
     pixels = np.flatnonzero(seen >= 0)
-    return Fragments(pixels, faces[seen[pixels]], weights[pixels])
+    return Fragments(pixels, faces.take(seen[pixels], 0), weights.take(pixels, 0))
 
 
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -58,15 +58,19 @@ def _scan(
         top, bottom = max(np.ceil(min(ya, yb, yc)), 0.0), min(max(ya, yb, yc), height - 1.0)
         if left > right or top > bottom:
             continue
+        share, na, nb, nc = 1 / area, 1 / za, 1 / zb, 1 / zc
         for y in range(int(top), int(bottom) + 1):
             for x in range(int(left), int(right) + 1):
-                wa = ((xb - x) * (yc - y) - (xc - x) * (yb - y)) / area
-                wb = ((xc - x) * (ya - y) - (xa - x) * (yc - y)) / area
+                wa = ((xb - x) * (yc - y) - (xc - x) * (yb - y)) * share
+                wb = ((xc - x) * (ya - y) - (xa - x) * (yc - y)) * share
                 wc = 1 - wa - wb
-                near, pixel = wa / za + wb / zb + wc / zc, y * width + x
-                if min(wa, wb, wc) >= -1e-9 and near > nearness[pixel]:
-                    nearness[pixel], seen[pixel] = near, face
-                    weights[pixel] = (wa / za / near, wb / zb / near, wc / zc / near)
+                if min(wa, wb, wc) < -1e-9:
+                    continue
+                near, pixel = wa * na + wb * nb + wc * nc, y * width + x
+                if near > nearness[pixel]:
+                    nearness[pixel], seen[pixel], depth = near, face, 1 / near
+                    weights[pixel, 0], weights[pixel, 1] = wa * na * depth, wb * nb * depth
+                    weights[pixel, 2] = wc * nc * depth
     return seen, weights
 
 

@@ -56,14 +56,14 @@ class GraphUnit(nn.Module):
 
 
 class LevelAttention(nn.Module):
-    """Graph attention from each finest node to what every level holds at its place."""
+    """Graph attention from each finest node to what every level offers at its place."""
 
     def __init__(self, width: int, levels: int) -> None:
         super().__init__()
-        self.query, self.key = nn.Linear(width, 1), nn.Linear(width, 1, bias=False)
-        self.bias = nn.Parameter(torch.zeros(levels, 1, 1, 1))
+        self.query = nn.Linear(width, levels)
 
-    def forward(self, levels: Tensor) -> Tensor:
-        """Fuse (levels, B, N, C), the finest first."""
-        logits = F.leaky_relu(self.query(levels[0]) + self.key(levels), 0.2) + self.bias
-        return (logits.softmax(0).to(levels.dtype) * levels).sum(0)
+    def forward(self, features: Tensor, offers: Tensor) -> Tensor:
+        """Fuse each level's move and key, (B, N, levels * 4), to one move (B, N, 3)."""
+        offers = offers.reshape(-1, offers.shape[1], self.query.out_features, 4)
+        logits = F.leaky_relu(self.query(features)[..., None] + offers[..., 3:], 0.2)
+        return (logits.softmax(2) * offers[..., :3]).sum(2)

@@ -59,7 +59,6 @@ class DCGNet(OnBody):
         )
         self.widen = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(widths))
         self.narrow = nn.ModuleList(nn.Linear(b, a) for a, b in pairwise(widths))
-        self.to_finest = nn.ModuleList(nn.Linear(width, widths[0]) for width in widths)
         flat = LEVEL_SIZES[_LINKED_LEVEL] * widths[_LINKED_LEVEL]
         self.link = nn.Sequential(
             nn.LayerNorm(flat),
@@ -68,9 +67,10 @@ class DCGNet(OnBody):
             nn.Linear(_GLOBAL_WIDTH, flat),
         )
         self.attention = LevelAttention(widths[0], len(widths))
-        self.out = nn.Linear(widths[0], 3)
-        nn.init.zeros_(self.out.weight)  # Training starts from the initial mesh.
-        nn.init.zeros_(self.out.bias)
+        # Each level offers a move and a key. Carrying those four up costs far less than features.
+        self.out = nn.ModuleList(nn.Linear(width, 4) for width in widths)
+        for parameter in self.out.parameters():
+            nn.init.zeros_(parameter)  # Training starts from the initial mesh.
         self._lay_out(None)
 
     def _lay_out(self, nodes: np.ndarray | None) -> None:
@@ -136,11 +136,10 @@ class DCGNet(OnBody):
                 features = features + self.link(features.flatten(1)).view(features.shape)
             skips.append(features)
 
-        decoded: list[Tensor] = []
-        for level in reversed(range(len(LEVEL_SIZES))):
-            if decoded:
-                features = skips[level] + self._transfer(f"up{level}", self.narrow[level](features))
-                decoded = [self._transfer(f"up{level}", coarser) for coarser in decoded]
+        features = self._units(self.decoder, -1, features)
+        offers = self.out[-1](features)
+        for level in reversed(range(len(LEVEL_SIZES) - 1)):
+            features = skips[level] + self._transfer(f"up{level}", self.narrow[level](features))
             features = self._units(self.decoder, level, features)
-            decoded.insert(0, self.to_finest[level](features))
-        return self.out(self.attention(torch.stack(decoded))).float()
+            offers = torch.cat([self.out[level](features), self._transfer(f"up{level}", offers)], 2)
+        return self.attention(features, offers.float())
