@@ -222,6 +222,11 @@ def test_who_leaves_is_dropped_and_who_returns_soon_keeps_their_id(inferencer, t
     assert not any(frame.people for frame in inferencer.video(path, 1, 1.3, track_ids=[7]))
 
 
+def test_someone_who_walks_in_has_one_id(inferencer, shared):
+    frames = inferencer.video(shared / "data/videos/come_and_go.mp4", 5.5, 8, smooth=False)
+    assert {person.track_id for frame in frames for person in frame.people} == {0}
+
+
 def test_someone_at_the_edge_of_a_wide_lens_faces_the_right_way(inferencer, monkeypatch):
     wide = INTRINSICS.copy()
     wide[[0, 1], [0, 1]] = 170

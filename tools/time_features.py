@@ -77,7 +77,9 @@ def command_line(folder: Path) -> Iterator[Row]:
 def python(folder: Path) -> Iterator[Row]:
     inferencer = Inferencer()
     photos = [partial(inferencer, folder / f"{name}.jpg") for name in ("small", "large")]
-    boxes = [partial(inferencer, SAMPLE_PHOTO, [SAMPLE_BOX] * count) for count in (1, 200)]
+    boxes = [
+        partial(inferencer, SAMPLE_PHOTO, np.tile(SAMPLE_BOX, (count, 1))) for count in (1, 200)
+    ]
     for warm_up in (*photos, boxes[0]):
         warm_up()
     yield "`Inferencer()`", "", Inferencer, None

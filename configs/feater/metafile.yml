@@ -16,7 +16,7 @@ Models:
   Results:
   - Task: Body 2D Keypoint
     Dataset: LSP 601-1000
-    Metrics: {PCK@0.2: 89.3}
+    Metrics: {PCK@0.2: 90.4}
   Packaged Weights: weights/data/feater-open.pth
 - Name: feater_hrnet-w32-s3_8xb64-210e_coco-256x192
   Alias: feater-coco

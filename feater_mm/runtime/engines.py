@@ -1,5 +1,6 @@
 """ONNX Runtime and OpenVINO on the CPU, as functions from tensors to tensors."""
 
+import ctypes
 import logging
 import os
 import sys
@@ -17,6 +18,12 @@ from feater_mm.errors import require
 from feater_mm.runtime.cache import cached
 
 Engine = Callable[..., tuple[Tensor, ...]]
+
+
+def _rest_torch_threads() -> None:
+    """After their last job they would spin for milliseconds, on the cores that an engine needs."""
+    if pause := getattr(ctypes.pythonapi, "omp_pause_resource_all", None):  # from OpenMP 5 on
+        pause(1)
 
 
 @cache
@@ -56,8 +63,9 @@ def openvino(graph: Path, reduced: bool) -> Engine:
         return core.compile_model(model, "CPU", options).create_infer_request()
 
     def run(*inputs: Tensor) -> tuple[Tensor, ...]:
+        arrays = [tensor.contiguous().numpy() for tensor in inputs]
+        _rest_torch_threads()
         with busy:
-            arrays = [tensor.contiguous().numpy() for tensor in inputs]
             outputs = request(len(arrays[0]) == 1).infer(arrays, share_inputs=True)
         return tuple(map(torch.from_numpy, outputs.to_tuple()))
 
@@ -94,10 +102,9 @@ def onnxruntime(graph: Path, reduced: bool) -> Engine:
     names = [entry.name for entry in session.get_inputs()]
 
     def run(*inputs: Tensor) -> tuple[Tensor, ...]:
-        arrays = (tensor.contiguous().numpy() for tensor in inputs)
-        return tuple(
-            map(torch.from_numpy, session.run(None, dict(zip(names, arrays, strict=True))))
-        )
+        arrays = dict(zip(names, (tensor.contiguous().numpy() for tensor in inputs), strict=True))
+        _rest_torch_threads()
+        return tuple(map(torch.from_numpy, session.run(None, arrays)))
 
     return run
 

@@ -27,7 +27,6 @@ _LEAST_MARGIN = 0.08  # room for a limb to move in before the next frame
 _SEEN = 0.3  # a keypoint's least score
 _OTHER_CLOTHES = 15.0  # a distance between looks that costs as much as a jump
 _MAX_COST = 3.0
-_EDGE = 3  # pixels
 
 
 def largest(boxes: np.ndarray, count: int | None) -> np.ndarray:
@@ -56,10 +55,6 @@ def _confidence(person: Person) -> float:
 
 def _size(person: Person) -> float:
     return float((person.box[2:] - person.box[:2]).max())
-
-
-def _at_edge(person: Person, image: np.ndarray) -> bool:
-    return bool(min(*person.box[:2], *(image.shape[1::-1] - person.box[2:])) < _EDGE)
 
 
 def _bounds(person: Person) -> np.ndarray:
@@ -162,8 +157,9 @@ class Tracker:
         if self._detector_is_due(sightings, image_bgr, time):
             self._detected = time
             sightings = self._confirm(sightings, image_bgr)
+        people = self._name(_distinct(sightings), image_bgr, time)
         self._previous = time
-        return self._name(_distinct(sightings), image_bgr, time)
+        return people
 
     def _pose(self, image: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> list[Person]:
         """Pose each box without whoever stands before it, whom the network would take instead."""
@@ -196,7 +192,8 @@ class Tracker:
     def _detector_is_due(self, sightings: list[_Sighting], image: np.ndarray, time: float) -> bool:
         waited = time - self._detected + 1e-3
         for sighting in sightings:
-            confidence, at_edge = _confidence(sighting.person), _at_edge(sighting.person, image)
+            confidence, box = _confidence(sighting.person), sighting.person.box
+            at_edge = (box[:2] <= 0).any() or (box[2:] >= image.shape[1::-1]).any()
             # A pose model finds a pose even where nobody is left.
             if confidence < sighting.vouched - _SUDDEN_DROP or (
                 at_edge and confidence < _SURE and waited >= 0.1
@@ -241,9 +238,9 @@ class Tracker:
         for (row, column), overlap in np.ndenumerate(overlaps):
             person, track = people[row], self._tracks[column]
             costs[row, column] = track.cost(person, looks[row], time)
-            # The pose and the colours of someone half out of the picture change at every step.
-            cut = _at_edge(person, image) or _at_edge(track.last.person, image)
-            if cut and overlap > 0.25 and track.time == self._previous:
+            # An unsure pose, as of someone half out of the picture, says little about who it is.
+            unsure = min(_confidence(person), _confidence(track.last.person)) < _SURE
+            if unsure and overlap > 0.1 and track.time == self._previous:
                 costs[row, column] = min(costs[row, column], _MAX_COST - overlap / 10)
         matches = _pairs(costs, _MAX_COST)
         alone = (_overlaps(boxes, boxes) > 0.1).sum(1) <= 1
