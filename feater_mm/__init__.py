@@ -10,7 +10,7 @@ from feater_mm.compat import mmcv_ops, noise
 
 if TYPE_CHECKING:
     from feater_mm.inference.inferencer import Inferencer
-    from feater_mm.person import Person
+    from feater_mm.structures.person import Person
 
 __version__ = "0.1.0"
 __all__ = ["Inferencer", "Person"]
@@ -22,7 +22,10 @@ noise.install()
 def __getattr__(name: str) -> Any:
     import pkgutil
 
-    homes = {"Inferencer": "feater_mm.inference.inferencer", "Person": "feater_mm.person"}
+    homes = {
+        "Inferencer": "feater_mm.inference.inferencer",
+        "Person": "feater_mm.structures.person",
+    }
     if name not in homes:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return pkgutil.resolve_name(f"{homes[name]}:{name}")

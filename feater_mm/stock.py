@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from feater_mm.errors import InputError, exit_on_input_error
-from feater_mm.startup import loading
+from feater_mm.utils.startup import loading
 
 
 def run(script: str, arguments: list[str]) -> None:

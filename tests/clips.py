@@ -8,7 +8,7 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from feater_mm.body import Body
-from feater_mm.person import Frame, Person
+from feater_mm.structures.person import Frame, Person
 from feater_mm.synthetic.photos import Photos
 from feater_mm.synthetic.scene import Studio
 from tests.paths import PHOTOS

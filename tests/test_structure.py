@@ -1,4 +1,5 @@
 import ast
+import re
 import sys
 
 import pytest
@@ -9,34 +10,10 @@ from tests.workspace import finish, start
 
 # A part may import only those before it.
 LAYERS = [
-    *(
-        "errors",
-        "startup",
-        "atomic",
-        "jit",
-        "safe_pickle",
-        "person",
-        "zoo",
-        "geometry",
-        "targets",
-        "body",
-        "render",
-        "kernels",
-    ),
+    *("errors", "utils", "zoo", "geometry", "targets", "body", "structures", "render", "kernels"),
     *("weights", "compat", "synthetic", "datasets", "models", "evaluation", "engine", "plugin"),
-    *(
-        "stock",
-        "complexity",
-        "runtime",
-        "video",
-        "outputs",
-        "inference",
-        "convert",
-        "export",
-        "viewer",
-        "benchmark",
-        "cli",
-    ),
+    *("stock", "backends", "media", "tracking", "motion", "outputs", "inference", "benchmark"),
+    "cli",
 ]
 
 
@@ -51,6 +28,11 @@ def test_imports_point_one_way():
                     ).split(".")
                     if package == "feater_mm" and used != "__version__":
                         assert LAYERS.index(used) <= LAYERS.index(part), f"{path} imports {used}"
+
+
+def test_tests_do_not_import_one_another():
+    for path in (ROOT / "tests").rglob("*.py"):
+        assert not re.search(r"(from|import) tests\S*( import |\.)test_", path.read_text()), path
 
 
 def test_geometry_and_bodies_do_not_import_mmpose(tmp_path):

@@ -20,13 +20,13 @@ from PIL import Image
 
 from feater_mm import Inferencer, zoo
 from feater_mm.benchmark.unit import seconds
+from feater_mm.cli.infer import WRITERS, write_all
+from feater_mm.cli.viewer import read_result
 from feater_mm.errors import exit_on_input_error
-from feater_mm.inference.batch import WRITERS, write_all
 from feater_mm.inference.estimator import SAMPLE_BOX, SAMPLE_PHOTO
-from feater_mm.inference.images import read_image
+from feater_mm.media.images import read_image
 from feater_mm.outputs.base import Scene
-from feater_mm.person import Frame
-from feater_mm.viewer import read_result
+from feater_mm.structures.person import Frame
 
 Work = Callable[[], object]
 Row = tuple[str, str, Work, Work | None]  # the feature, its two inputs, and the work on each

@@ -9,8 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from feater_mm.atomic import atomic_write
 from feater_mm.errors import InputError
+from feater_mm.utils.atomic import atomic_write
 
 FORMAT_VERSION = 1
 _TITLES = {

@@ -14,23 +14,22 @@ from mmengine import DefaultScope
 from mmengine.dataset import Compose, pseudo_collate
 
 from feater_mm import zoo
+from feater_mm.backends.stages import installed
+from feater_mm.benchmark.complexity import build_without_smpl, measure
 from feater_mm.benchmark.unit import against_unit, clock, seconds, unit_work
-from feater_mm.complexity import build_without_smpl, measure
 from feater_mm.engine.precision import fast_bfloat16
 from feater_mm.errors import InputError
 from feater_mm.geometry.skeleton import NUM_POINTS
-from feater_mm.inference.batch import write_all
 from feater_mm.inference.estimator import SAMPLE_BOX, SAMPLE_PHOTO
-from feater_mm.inference.images import read_image
 from feater_mm.inference.inferencer import Inferencer
 from feater_mm.inference.loading import choose_device, read_config
-from feater_mm.outputs.base import Scene
+from feater_mm.media.images import read_image
+from feater_mm.media.video import read_frames
+from feater_mm.outputs.base import Scene, write_all
 from feater_mm.outputs.json_file import JsonWriter
 from feater_mm.outputs.overlay import OverlayWriter
-from feater_mm.person import Frame
-from feater_mm.runtime.stages import installed
-from feater_mm.startup import keep_freed_memory
-from feater_mm.video.sources import read_frames
+from feater_mm.structures.person import Frame
+from feater_mm.utils.startup import keep_freed_memory
 from feater_mm.weights.files import write_weights
 
 Row = dict[str, Any]

@@ -10,9 +10,9 @@ import numpy as np
 import scipy.sparse
 from smplx.vertex_ids import vertex_ids
 
-from feater_mm import safe_pickle
 from feater_mm.errors import InputError
 from feater_mm.geometry.skeleton import NUM_BETAS, NUM_POINTS, NUM_ROTATIONS, PARENTS
+from feater_mm.utils import safe_pickle
 
 OPEN_BODY = Path(__file__).parent / "data" / "open_body.pkl"
 WHERE_TO_GET_SMPL = (

@@ -9,7 +9,7 @@ from mmengine.runner import EpochBasedTrainLoop, IterBasedTrainLoop
 from mmpose.registry import LOOPS
 
 from feater_mm.engine.sampler import MixtureSampler
-from feater_mm.startup import keep_freed_memory
+from feater_mm.utils.startup import keep_freed_memory
 
 
 @LOOPS.register_module()

@@ -11,10 +11,10 @@ from mmengine.logging import print_log
 from mmpose.evaluation.functional.mesh_eval import compute_similarity_transform
 from mmpose.registry import METRICS
 
-from feater_mm.atomic import atomic_write
 from feater_mm.body import Bodies, Body
 from feater_mm.errors import InputError
 from feater_mm.geometry.skeleton import LIMB_NAMES, POINT, point_of_keypoint
+from feater_mm.utils.atomic import atomic_write
 
 _J14 = [6, 5, 4, 1, 2, 3, 16, 15, 14, 11, 12, 13, 8, 10]
 _J17 = list(range(17))

@@ -11,11 +11,11 @@ from mmengine.infer import BaseInferencer
 from torchvision.ops import nms
 
 from feater_mm import zoo
+from feater_mm.backends.cache import folder_for
+from feater_mm.backends.stages import Backend, accelerate
 from feater_mm.errors import InputError
 from feater_mm.inference.loading import load_weights, read_config
 from feater_mm.models.pointwise import quicken_linear_layers
-from feater_mm.runtime.cache import folder_for
-from feater_mm.runtime.stages import Backend, accelerate
 from feater_mm.weights.sources import DETR
 
 DEFAULT_CONFIG = zoo.ROOT / "configs" / "detectors" / "detr_r50_facebook.py"

@@ -14,17 +14,17 @@ from mmpose.registry import MODELS
 from mmpose.structures import PoseDataSample
 
 from feater_mm import zoo
+from feater_mm.backends.cache import folder_for
+from feater_mm.backends.choice import choose_backend
 from feater_mm.errors import InputError
 from feater_mm.geometry.placement import place_prediction
 from feater_mm.geometry.skeleton import NUM_JOINTS
-from feater_mm.inference.images import read_image
 from feater_mm.inference.loading import load_weights, read_config
-from feater_mm.person import Person
-from feater_mm.runtime.cache import folder_for
-from feater_mm.runtime.choice import choose_backend
+from feater_mm.media.images import read_image
+from feater_mm.structures.person import Person
 from feater_mm.weights.files import WHERE_TO_GET_WEIGHTS
 
-SAMPLE_PHOTO = zoo.PACKAGE / "runtime" / "data" / "person.jpg"
+SAMPLE_PHOTO = zoo.PACKAGE / "inference" / "data" / "person.jpg"
 SAMPLE_BOX = np.array([12, 9, 228, 319], np.float32)
 # As it is, loose, cut off below, and too tight. Rounding matters more where a model is unsure.
 _REFRAMINGS = np.array(

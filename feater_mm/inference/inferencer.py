@@ -9,18 +9,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from feater_mm.backends.choice import check_options
 from feater_mm.errors import InputError
 from feater_mm.geometry.skeleton import JOINT_NAMES
 from feater_mm.inference.boxes import checked_boxes
 from feater_mm.inference.detector import Detector
 from feater_mm.inference.estimator import Estimator
-from feater_mm.inference.images import ImageLike, read_image
 from feater_mm.inference.loading import choose_device
-from feater_mm.person import Frame, Person
-from feater_mm.runtime.choice import check_options
-from feater_mm.video.smoothing import smoothed
-from feater_mm.video.sources import read_frames
-from feater_mm.video.tracking import Tracker, largest
+from feater_mm.media.images import ImageLike, read_image
+from feater_mm.media.video import read_frames
+from feater_mm.motion.smoothing import smoothed
+from feater_mm.structures.person import Frame, Person
+from feater_mm.tracking.tracker import Tracker, largest
 
 
 class Inferencer:

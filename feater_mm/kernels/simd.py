@@ -20,8 +20,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from feater_mm.jit import cached_jit
 from feater_mm.kernels import LANES
+from feater_mm.utils.jit import cached_jit
 
 # PyTorch's OpenMP threads spin while they wait, and would starve a second pool.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]  # type: ignore[attr-defined]

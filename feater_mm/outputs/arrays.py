@@ -7,11 +7,11 @@ from typing import IO, Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from feater_mm.atomic import atomic_write, naming
 from feater_mm.geometry.skeleton import NUM_BETAS, NUM_JOINTS
 from feater_mm.outputs.base import Writer
 from feater_mm.outputs.json_file import FORMAT_VERSION
-from feater_mm.person import Frame
+from feater_mm.structures.person import Frame
+from feater_mm.utils.atomic import atomic_write, naming
 
 
 class NpzWriter(Writer):

@@ -1,13 +1,15 @@
 """What all writers share."""
 
+import contextlib
 import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from feater_mm.atomic import atomic_write
 from feater_mm.body import Body
 from feater_mm.outputs import MARK_FILE
-from feater_mm.person import Frame
+from feater_mm.structures.person import Frame
+from feater_mm.utils.atomic import atomic_write
 
 
 class Scene(NamedTuple):
@@ -47,3 +49,18 @@ class Writer:
 
     def close(self, complete: bool) -> None:
         """Leave readable files, even if the input was not read to its end."""
+
+
+def write_all(frames: Iterator[Frame], writers: Sequence[Writer]) -> int:
+    """Feed every writer, and close each whatever happens. Returns the number of people."""
+    ids: set[int] = set()
+    complete = False
+    with contextlib.ExitStack() as stack:
+        for writer in writers:
+            stack.callback(lambda writer: writer.close(complete), writer)
+        for frame in frames:
+            ids.update(person.track_id for person in frame.people)
+            for writer in writers:
+                writer.add(frame)
+        complete = True
+    return len(ids)

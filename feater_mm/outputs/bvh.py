@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from feater_mm.atomic import atomic_write
 from feater_mm.geometry.skeleton import NUM_ROTATIONS, PARENTS
 from feater_mm.outputs.motion import BONE_NAMES, Motion, MotionWriter
+from feater_mm.utils.atomic import atomic_write
 
 _TURNS = "Zrotation Xrotation Yrotation"
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from feater_mm.atomic import atomic_write
 from feater_mm.body import Body
 from feater_mm.geometry.skeleton import NUM_ROTATIONS, PARENTS
 from feater_mm.outputs.motion import BONE_NAMES, Motion, MotionWriter
 from feater_mm.render.overlay import person_colour
 from feater_mm.render.raster import vertex_normals
+from feater_mm.utils.atomic import atomic_write
 
 _COMPONENT_TYPES = {"uint8": 5121, "uint32": 5125, "float32": 5126}
 _TYPES = {(): "SCALAR", (3,): "VEC3", (4,): "VEC4", (4, 4): "MAT4"}

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from feater_mm.atomic import atomic_write, naming
 from feater_mm.outputs.base import Writer
-from feater_mm.person import Frame, Person
+from feater_mm.structures.person import Frame, Person
+from feater_mm.utils.atomic import atomic_write, naming
 
 FORMAT_VERSION = 1
 _FIELDS = [field.name for field in dataclasses.fields(Person) if field.name != "vertices_cam"]

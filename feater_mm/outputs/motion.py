@@ -16,7 +16,7 @@ from feater_mm.geometry.camera import UPRIGHT_FROM_CAM
 from feater_mm.geometry.rotations import swing
 from feater_mm.geometry.skeleton import JOINT_NAMES, NUM_JOINTS, NUM_ROTATIONS, PARENTS, POINT
 from feater_mm.outputs.base import Scene, Writer
-from feater_mm.person import Frame, Person
+from feater_mm.structures.person import Frame, Person
 
 MAX_GAP = 0.5
 """Seconds of absence that are bridged by interpolation."""

@@ -2,11 +2,11 @@
 
 from functools import lru_cache
 
-from feater_mm.atomic import atomic_write
 from feater_mm.body import Body
 from feater_mm.geometry.camera import UPRIGHT_FROM_CAM
 from feater_mm.outputs.base import Writer
-from feater_mm.person import Frame
+from feater_mm.structures.person import Frame
+from feater_mm.utils.atomic import atomic_write
 
 
 @lru_cache(maxsize=16)  # They are half the text, and the same in every frame.

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from feater_mm.atomic import atomic_write, naming
 from feater_mm.outputs.base import Writer
-from feater_mm.person import Frame
 from feater_mm.render.overlay import draw_meshes, draw_skeletons, from_the_side
+from feater_mm.structures.person import Frame
+from feater_mm.utils.atomic import atomic_write, naming
 
 _CLOCK = Fraction(1, 90_000)
 _BT709 = 1

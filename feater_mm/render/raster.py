@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feater_mm.jit import cached_jit
+from feater_mm.utils.jit import cached_jit
 
 _NEAR = 0.02  # Triangles that come closer to the camera are left out.
 

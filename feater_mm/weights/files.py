@@ -14,9 +14,9 @@ from mmengine.config import ConfigDict
 from mmengine.logging import HistoryBuffer
 from torch import Tensor
 
-from feater_mm import safe_pickle
-from feater_mm.atomic import atomic_write
 from feater_mm.errors import InputError
+from feater_mm.utils import safe_pickle
+from feater_mm.utils.atomic import atomic_write
 
 FORMAT_VERSION = 1
 WHERE_TO_GET_WEIGHTS = (

@@ -40,7 +40,7 @@ def check_fit(
         raise InputError(f"The weights do not fit the config: {'; '.join(found)}. {advice}")
 
 
-class MustFit:
+class StrictLoading:
     """A mixin for model parts that load whole or not at all, whichever script loads them."""
 
     spare_weights_ok = False

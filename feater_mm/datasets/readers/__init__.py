@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from feater_mm import safe_pickle
 from feater_mm.body import Body
 from feater_mm.datasets.readers import human_data, hybrik_json, pw3d, spin_npz, synthetic
 from feater_mm.datasets.table import Table
 from feater_mm.errors import InputError
+from feater_mm.utils import safe_pickle
 
 _EXPECTED = (
     "Expected HybrIK's JSON; an npz of SPIN, GraphCMR, MMPose, mmhuman3d or "

@@ -7,14 +7,14 @@ from mmpose.registry import MODELS
 from torch import Tensor
 
 from feater_mm.models.pointwise import quicken_linear_layers
-from feater_mm.weights.fit import MustFit, check_fit
+from feater_mm.weights.fit import StrictLoading, check_fit
 from feater_mm.weights.hub import dinov2_state
 
 _PATCH, _WIDTH, _HEADS = 14, 384, 6
 
 
 @MODELS.register_module()
-class DINOv2(MustFit, BaseModule):
+class DINOv2(StrictLoading, BaseModule):
     """Returns the patches' tokens as 384 maps.
 
     Args:

@@ -7,11 +7,11 @@ from mmpose.models.backbones import HRNet
 from mmpose.registry import MODELS
 from torch import Tensor
 
-from feater_mm.weights.fit import MustFit
+from feater_mm.weights.fit import StrictLoading
 
 
 @MODELS.register_module()
-class HRNetStage3(MustFit, HRNet):
+class HRNetStage3(StrictLoading, HRNet):
     """Returns stage 3's finest branch, and keeps no parameter that it does not use.
 
     Takes ``HRNet``'s arguments, without ``extra['stage4']``, and a whole HRNet's weights.

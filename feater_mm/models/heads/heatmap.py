@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from feater_mm.geometry.skeleton import LANDMARK_MIRROR, LANDMARKS
 from feater_mm.models.necks.base import neck_reconstruction_error
 from feater_mm.models.records import Landmarks
-from feater_mm.weights.fit import MustFit
+from feater_mm.weights.fit import StrictLoading
 
 
 @MODELS.register_module()
-class FeatERHeatmapHead(MustFit, HeatmapHead):
+class FeatERHeatmapHead(StrictLoading, HeatmapHead):
     """One convolution from the refined maps to a heatmap per keypoint.
 
     Args:

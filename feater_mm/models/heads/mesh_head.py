@@ -21,7 +21,7 @@ from feater_mm.geometry.skeleton import (
 from feater_mm.models.losses import Prediction
 from feater_mm.models.records import LiftedPose, MeshOutput, full_precision
 from feater_mm.targets import MeshTargets
-from feater_mm.weights.fit import MustFit
+from feater_mm.weights.fit import StrictLoading
 
 Features = tuple[Tensor, ...]
 
@@ -32,7 +32,7 @@ def targets_of(samples: list[PoseDataSample]) -> MeshTargets:
     return MeshTargets(*(torch.cat([x[key] for x in labels]) for key in MeshTargets._fields))
 
 
-class MeshHead(MustFit, BaseHead):
+class MeshHead(StrictLoading, BaseHead):
     """What inference, metrics and export need of a head. Its child ``mesh`` is an ``OnBody``."""
 
     def solve(self, maps: Tensor, flipped_maps: Tensor | None = None) -> MeshOutput:

@@ -24,7 +24,7 @@ from feater_mm.geometry.skeleton import (
 from feater_mm.models.heads.heatmap import bump
 from feater_mm.models.pointwise import gelu
 from feater_mm.models.records import Landmarks, LiftedPose, full_precision
-from feater_mm.weights.fit import MustFit
+from feater_mm.weights.fit import StrictLoading
 
 _NUM_TWISTS = NUM_ROTATIONS - 1
 _HINT_TO_UNIT = 2 * DEPTH_RANGE  # brings a d of half a metre to 1
@@ -43,7 +43,7 @@ _LANDMARK_OF = [
 
 
 @MODELS.register_module()
-class PosePrior(MustFit, BaseModule):
+class PosePrior(StrictLoading, BaseModule):
     """A residual perceptron from noisy, incomplete landmarks to a whole 3D skeleton.
 
     Args:

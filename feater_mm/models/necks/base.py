@@ -6,10 +6,10 @@ from mmengine.model import BaseModule
 from mmpose.registry import MODELS
 from torch import Tensor, nn
 
-from feater_mm.weights.fit import MustFit
+from feater_mm.weights.fit import StrictLoading
 
 
-class MapNeck(MustFit, BaseModule):
+class MapNeck(StrictLoading, BaseModule):
     """Refines ``num_maps`` maps of ``map_size``, (width, height), to which its weights are tied.
 
     Args:

@@ -1,0 +1,191 @@
+"""The ``feater`` command. Arguments only: each action imports what it needs when it runs."""
+
+import argparse
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from feater_mm import __version__, zoo
+from feater_mm.backends import BACKENDS, PRECISIONS
+from feater_mm.errors import InputError, exit_on_input_error
+from feater_mm.utils.startup import keep_freed_memory, loading
+
+_OUTPUTS = ("overlay", "json", "npz", "obj", "glb", "bvh")
+_PARTS = ("model", "pipeline", "training")
+_MODEL_OPTIONS = (
+    *("model", "weights", "body", "backend", "precision", "device", "focal", "flip_test"),
+    *("detector", "detector_weights", "detector_threshold", "max_people"),
+)
+_VIDEO_OPTIONS = ("start", "end", "smooth", "track_ids", "side_view")
+
+
+def _infer(args: argparse.Namespace) -> None:
+    from feater_mm.cli.jobs import plan
+    from feater_mm.inference.boxes import CocoBoxes
+
+    # Mistakes here show before the slow imports.
+    jobs, boxes = plan(args.inputs, args.out), args.boxes and CocoBoxes(args.boxes)
+    if boxes and (video := next((job for job in jobs if job.is_video), None)):
+        raise InputError(f"{video.name}: --boxes is for pictures, and this is a video.")
+
+    with loading():
+        from feater_mm.cli.infer import run_jobs
+        from feater_mm.inference.inferencer import Inferencer
+
+    keep_freed_memory()
+    inferencer = Inferencer(**{name: getattr(args, name) for name in _MODEL_OPTIONS})
+    options = {name: getattr(args, name) for name in _VIDEO_OPTIONS}
+    if not run_jobs(inferencer, jobs, args.save, boxes, **options):
+        raise SystemExit(1)
+
+
+def _view(args: argparse.Namespace) -> None:
+    from feater_mm.cli.viewer import serve
+
+    serve(args.result, args.body, args.port)
+
+
+def _export(args: argparse.Namespace) -> None:
+    from feater_mm.cli.export import export
+
+    export(args.out, args.model, args.weights, args.body)
+
+
+def _benchmark(args: argparse.Namespace) -> None:
+    from feater_mm.benchmark.report import benchmark
+
+    benchmark(args)
+
+
+def _convert(args: argparse.Namespace) -> None:
+    from feater_mm.cli.convert import convert
+
+    convert(args.checkpoint, args.out)
+    print(f"Wrote {args.out}: the --weights for --model feater-released, with SMPL as --body.")
+
+
+def _models(args: argparse.Namespace) -> None:
+    models = zoo.list_models()
+    if args.json:
+        rows = [
+            {"name": m.name, "config": str(m.config), "params": m.params, "macs": m.macs}
+            for m in models
+        ]
+        print(json.dumps(rows, indent=2))
+        return
+    width = max(len(model.name) for model in models)
+    print(f"{'name':{width}}  parameters  multiply-adds  weights")
+    for name, _, params, macs, weights, _ in models:
+        origin = (
+            "included" if weights else "feater convert" if name == "feater-released" else "train it"
+        )
+        print(
+            f"{name:{width}}  {(params or 0) / 1e6:8.1f} M  {(macs or 0) / 1e9:11.1f} G  {origin}"
+        )
+
+
+def _output_kinds(text: str) -> list[str]:
+    kinds = [kind.strip() for kind in text.split(",")]
+    if not set(kinds) <= set(_OUTPUTS):
+        raise argparse.ArgumentTypeError(f"choose among {','.join(_OUTPUTS)}")
+    return list(dict.fromkeys(kinds))
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(number) for number in text.split(",")]
+
+
+def _add_model_options(command: argparse.ArgumentParser) -> Callable[..., object]:
+    add = command.add_argument_group("model").add_argument
+    add("--model", default="feater-open", metavar="NAME|CONFIG", help="default: %(default)s")
+    add("--weights", metavar="FILE", help="the model's checkpoint")
+    add("--body", metavar="open|FILE|FOLDER", help="default: the config's")
+    return add
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "feater", description="2D pose, 3D pose and body mesh from photos and video."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    infer = commands.add_parser("infer", help="find the people in pictures and videos")
+    infer.set_defaults(run=_infer)
+    add: Callable[..., object] = infer.add_argument
+    add(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help="pictures, videos, folders, or webcam[:N]",
+    )
+    add("--out", required=True, type=Path, metavar="DIR", help="the folder for the results")
+    add(
+        "--save",
+        type=_output_kinds,
+        default="overlay,json",
+        metavar=",".join(_OUTPUTS),
+        help="default: %(default)s",
+    )
+    add("--side-view", action="store_true", help="add one to the overlay")
+    add("--focal", type=float, metavar="PIXELS", help="default: 1.5 times the picture's diagonal")
+    add = infer.add_argument_group("people").add_argument
+    add("--detector", default="detr", metavar="NAME|CONFIG|none", help="default: %(default)s")
+    add("--detector-weights", metavar="FILE", help="the detector's checkpoint")
+    add("--detector-threshold", type=float, metavar="SCORE", help="default: 0.9 for DETR, else 0.4")
+    add("--boxes", type=Path, metavar="COCO_JSON", help="use these in place of a detector")
+    add("--max-people", type=int, metavar="N", help="only the N largest of those detected")
+    add = infer.add_argument_group("video").add_argument
+    add("--start", type=float, default=0, metavar="SECONDS")
+    add("--end", type=float, metavar="SECONDS")
+    add("--track-ids", type=_numbers, metavar="0,2", help="keep only these tracks")
+    add("--no-smooth", dest="smooth", action="store_false", help="keep each frame's own estimate")
+    add = _add_model_options(infer)
+    add("--flip-test", action="store_true", help="average with the mirrored crop")
+    add("--device", metavar="D", help="default: cuda if there is one, else cpu")
+    add("--backend", choices=["auto", *BACKENDS], default="auto")
+    add("--precision", choices=["auto", *PRECISIONS], default="auto")
+
+    view = commands.add_parser("view", help="show a result in 3D, in a browser")
+    view.set_defaults(run=_view)
+    view.add_argument("result", type=Path, metavar="RESULT.json")
+    view.add_argument(
+        "--body", default="open", metavar="open|FILE|FOLDER", help="the one that made it"
+    )
+    view.add_argument("--port", type=int, default=8080, help="on 127.0.0.1; default: %(default)s")
+
+    export = commands.add_parser("export", help="write a model as one ONNX graph")
+    export.set_defaults(run=_export)
+    export.add_argument("--out", required=True, type=Path, metavar="FILE.onnx")
+    _add_model_options(export)
+
+    benchmark = commands.add_parser("benchmark", help="measure a model's size and speed")
+    benchmark.set_defaults(run=_benchmark)
+    add = benchmark.add_argument
+    add("--json", type=Path, metavar="FILE", help="also write the figures there")
+    add("--parts", nargs="+", choices=_PARTS, default=_PARTS, help="default: all")
+    add("--input", type=Path, metavar="VIDEO", help="for the pipeline; default: a panned photo")
+    add("--rounds", type=int, default=9, help="timings per figure; default: %(default)s")
+    add = _add_model_options(benchmark)
+    add("--device", default="cpu", metavar="D")
+    add("--backend", nargs="+", choices=BACKENDS, default=BACKENDS, help="default: all installed")
+
+    convert = commands.add_parser(
+        "convert", help="make feater-released from the authors' checkpoint"
+    )
+    convert.set_defaults(run=_convert)
+    convert.add_argument("checkpoint", type=Path, metavar="RELEASED_CHECKPOINT")
+    convert.add_argument("--out", required=True, type=Path, metavar="FILE")
+
+    models = commands.add_parser("models", help="list the models")
+    models.set_defaults(run=_models)
+    models.add_argument("--json", action="store_true")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Run one command."""
+    args = _parser().parse_args(argv)
+    with exit_on_input_error():
+        args.run(args)

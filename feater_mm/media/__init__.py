@@ -1,0 +1,1 @@
+"""Reading pictures, video files and webcams."""

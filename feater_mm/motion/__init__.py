@@ -1,0 +1,1 @@
+"""Steps that refine tracks over time."""

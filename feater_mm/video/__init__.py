@@ -1,1 +1,0 @@
-"""Frames in and out, and what ties them together: identities and smooth motion."""

@@ -1,0 +1,116 @@
+"""Backends, precision, export and the benchmark."""
+
+import os
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import torch
+from mmengine import Config
+from torch.testing import assert_close
+
+from feater_mm import Inferencer
+from feater_mm.backends import cache, choice, stages
+from feater_mm.benchmark.complexity import build_without_smpl
+from feater_mm.errors import InputError
+from feater_mm.inference.estimator import SAMPLE_BOX, SAMPLE_PHOTO
+from feater_mm.weights.files import write_weights
+from tests.workspace import config_of, finish, start
+
+BOXES = np.array([SAMPLE_BOX, SAMPLE_BOX + 9, SAMPLE_BOX * 0.9])
+
+
+def shift_mm(found, exact):
+    return 1000 * np.mean(
+        [
+            np.linalg.norm(
+                a.vertices_cam - a.joints_cam[0] - b.vertices_cam + b.joints_cam[0], axis=1
+            )
+            for a, b in zip(found, exact, strict=True)
+        ]
+    )
+
+
+@pytest.mark.parametrize("backend", ["onnxruntime", "openvino"])
+@pytest.mark.parametrize("flip_test", [False, True])
+def test_float32_backends_agree_with_pytorch(backend, flip_test):
+    plain, other = (
+        Inferencer(backend=b, precision="full", device="cpu", flip_test=flip_test)
+        for b in ("torch", backend)
+    )
+    assert other.backend == (backend, "float32")
+    for boxes in (BOXES[:1], BOXES):
+        assert 0 < shift_mm(other(SAMPLE_PHOTO, boxes), plain(SAMPLE_PHOTO, boxes)) < 0.1
+
+
+def test_the_released_model_has_its_backbone_on_openvino(released_weights, smpl):
+    plain, other = (
+        Inferencer("feater-released", released_weights, smpl, b, precision="full", device="cpu")
+        for b in ("torch", "auto")
+    )
+    assert other.backend == ("openvino", "float32")
+    for boxes in (BOXES[:1], BOXES):
+        assert 0 < shift_mm(other(SAMPLE_PHOTO, boxes), plain(SAMPLE_PHOTO, boxes)) < 0.1
+
+
+def test_a_2d_model_runs_on_a_runtime(tmp_path):
+    write_weights(
+        tmp_path / "w.pth",
+        build_without_smpl(Config.fromfile(config_of("feater-coco"))).state_dict(),
+    )
+    plain, other = (
+        Inferencer("feater-coco", tmp_path / "w.pth", backend=b, device="cpu")
+        for b in ("torch", "onnxruntime")
+    )
+    crops = plain.estimator.sample_crops()[:3]
+    assert other.backend == ("onnxruntime", "float32")
+    assert_close(other.model(crops, None), plain.model(crops, None), atol=1e-3, rtol=1e-3)
+
+
+def test_auto_reduces_precision_only_if_the_vertices_hardly_move(monkeypatch):
+    options = dict(backend="onnxruntime", device="cpu")
+    for limit, dtype in ((1e-4, "float32"), (0.5, "int8")):  # int8 lies between the two.
+        monkeypatch.setattr(choice, "MAX_SHIFT", limit)
+        assert Inferencer(**options).backend.dtype == dtype
+
+
+def test_the_released_model_keeps_its_mesh_in_reduced_precision(released_weights, smpl):
+    exact, reduced = (
+        Inferencer("feater-released", released_weights, smpl, precision=p, device="cpu")
+        for p in ("full", "reduced")
+    )
+    assert not Inferencer("feater-released", released_weights, smpl, device="cpu").backend.reduced
+    if not reduced.backend.reduced:
+        pytest.skip("this processor has no bfloat16")
+    assert 0 < shift_mm(reduced(SAMPLE_PHOTO, BOXES), exact(SAMPLE_PHOTO, BOXES)) < 25
+
+
+def test_graphs_are_kept_by_their_weights(inferencer, monkeypatch, tmp_path):
+    monkeypatch.setattr(stages, "to_onnx", None)  # A second start must not need it.
+    assert len(Inferencer(device="cpu")(SAMPLE_PHOTO, BOXES)) == 3
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    layers = [torch.nn.Linear(1, 1) for _ in range(12)]
+    assert len({cache.folder_for(layer, None) for layer in layers * 2}) == 12
+    assert len(list(tmp_path.glob("*/*/*"))) == 8
+    monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
+    assert cache.cached(cache.folder_for(layers[0], None) / "x", lambda: b"1").read_bytes() == b"1"
+
+
+def test_a_model_outlives_its_graphs_in_the_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    inferencer = Inferencer(backend="openvino", precision="full")
+    shutil.rmtree(tmp_path)
+    assert len(inferencer(SAMPLE_PHOTO, BOXES)) == 3
+
+
+def test_a_missing_runtime_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(InputError, match=r"needs onnxruntime.*runtimes"):
+        Inferencer(backend="onnxruntime")
+
+
+def test_openvinos_telemetry_is_never_imported(tmp_path):
+    code = "import sys, feater_mm.backends.engines as e; e.openvino_reduced()"
+    code += "; print('openvino' in sys.modules, 'openvino_telemetry' in sys.modules)"
+    assert finish(start(sys.executable, "-c", code, cwd=tmp_path)) == "True False\n"

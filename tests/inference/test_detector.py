@@ -1,0 +1,41 @@
+import pytest
+import torch
+from mmengine import Config, DefaultScope
+
+from feater_mm.errors import InputError
+from feater_mm.inference.detector import Detector, _resolve
+from feater_mm.media.images import read_image
+from feater_mm.weights.files import write_weights
+from tests.photo import ASTRONAUT
+
+
+def test_a_detector_from_mmdetections_zoo_runs_without_compiled_operators(inferencer, tmp_path):
+    from mmdet.registry import MODELS
+
+    config, url = _resolve("rtmdet-t", None)
+    assert url.startswith("https://download.openmmlab.com/") and "rtmdet_tiny" in url
+    with DefaultScope.overwrite_default_scope("mmdet"):
+        state = MODELS.build(Config.fromfile(config).model).state_dict()
+    for level in range(3):  # Make it see a large person everywhere.
+        state[f"bbox_head.rtm_cls.{level}.bias"] = torch.tensor([5.0] + [-20] * 79)
+        state[f"bbox_head.rtm_reg.{level}.bias"] += 12
+    write_weights(
+        tmp_path / "rtmdet.pth", state | {"ema_backbone_stem_0_conv_weight": torch.ones(1)}
+    )
+    where = torch.device("cpu"), inferencer.backend
+    boxes, scores = Detector("rtmdet-t", tmp_path / "rtmdet.pth", *where)(read_image(ASTRONAUT))
+    assert 1 < len(boxes) <= 300 and scores.min() > 0.9
+    with pytest.raises(InputError, match=r"rtmdet\.pth: The weights do not fit"):
+        Detector("rtmdet-s", tmp_path / "rtmdet.pth", *where)
+    with pytest.raises(InputError, match="--detector-weights"):
+        Detector(config, None, *where)
+
+
+def test_a_detector_whose_neck_cannot_be_traced_stays_in_pytorch(inferencer, tmp_path):
+    from mmdet.registry import MODELS
+
+    config, _ = _resolve("libra-retinanet_r50_fpn_1x_coco", "unused")
+    with DefaultScope.overwrite_default_scope("mmdet"):
+        write_weights(tmp_path / "w.pth", MODELS.build(Config.fromfile(config).model).state_dict())
+    detector = Detector(config, tmp_path / "w.pth", torch.device("cpu"), inferencer.backend)
+    assert len(detector.model.extract_feat(torch.zeros(1, 3, 128, 160))) == 5

@@ -1,0 +1,121 @@
+"""The packaged model and the default detector, which is downloaded on first use, on real photos."""
+
+import itertools
+import json
+
+import numpy as np
+import pytest
+import smplx
+import torch
+from mmpose.evaluation.functional.mesh_eval import compute_similarity_transform
+from numpy.testing import assert_allclose
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from feater_mm import Inferencer
+from feater_mm.body.files import OPEN_BODY
+from feater_mm.errors import InputError
+from tests import clips
+from tests.paths import PHOTOS
+from tests.photo import ASTRONAUT, BOX, CELL, LANDMARKS
+
+
+def projected(person, points):
+    return (points @ person.intrinsics.T)[:, :2] / points[:, 2:]
+
+
+def test_the_astronaut_is_found_with_a_mesh_on_her(inferencer):
+    (person,) = inferencer(ASTRONAUT)
+    assert_allclose(person.box, BOX, atol=20)
+    found = dict(zip(inferencer.keypoint_names, person.keypoints, strict=True))
+    on_mesh = dict(zip(inferencer.joint_names, projected(person, person.joints_cam), strict=True))
+    for name, pixel in LANDMARKS.items():
+        assert np.linalg.norm(found[name] - pixel) < (45 if "shoulder" in name else CELL), name
+        assert np.linalg.norm(on_mesh.get(name, pixel) - np.array(pixel)) < 55, name
+    assert person.keypoint_scores[0] > 0.5 > person.keypoint_scores[-1]  # Her ankles are cut off.
+    assert inferencer.faces.max() == len(person.vertices_cam) - 1
+
+
+def test_nobody_means_no_people(inferencer):
+    assert inferencer(PHOTOS / "coffee.png") == []
+    assert inferencer(ASTRONAUT, boxes=[]) == []
+
+
+def test_parameters_give_the_vertices_through_stock_smplx(inferencer):
+    (person,) = inferencer(ASTRONAUT, [BOX])
+    pose = torch.tensor(Rotation.from_matrix(person.rotations).as_rotvec()).float().view(1, 72)
+    betas, translation = torch.tensor(person.betas)[None], torch.tensor(person.translation)[None]
+    posed = smplx.SMPL(str(OPEN_BODY))(betas, pose[:, 3:], pose[:, :3], translation)
+    assert_allclose(posed.vertices[0].detach(), person.vertices_cam, atol=1e-4)
+    assert_allclose(posed.joints[0, :24].detach(), person.joints_cam[:24], atol=1e-4)
+
+
+def test_people_share_one_camera_and_the_smaller_is_farther():
+    scene, photo = Image.new("RGB", (1000, 520)), Image.open(ASTRONAUT)
+    scene.paste(photo), scene.paste(photo.resize((256, 256)), (700, 100))
+    inferencer = Inferencer(focal=1500, detector="a detector that is never loaded")
+    near, *_, far = inferencer(scene, [BOX] * 8 + [np.array(BOX) / 2 + (700, 100, 700, 100)])
+    assert (
+        near.intrinsics.tolist()
+        == far.intrinsics.tolist()
+        == [[1500, 0, 499.5], [0, 1500, 259.5], [0, 0, 1]]
+    )
+    assert 1.6 < far.joints_cam[12, 2] / near.joints_cam[12, 2] < 2.5
+    assert_allclose(projected(far, far.joints_cam)[16:18], far.keypoints[5:7], atol=20)
+    assert far.track_id == 8
+
+
+@pytest.mark.parametrize(
+    "boxes", [[[1, 2, 3]], [1, 2, 3, 4], [[5, 5, 5, 9]], [[0, 0, np.nan, 9]], [[600, 0, 700, 9]]]
+)
+def test_bad_boxes_are_refused(inferencer, boxes):
+    with pytest.raises(InputError, match=r"(?i)box"):
+        inferencer(ASTRONAUT, boxes)
+
+
+def test_real_people_get_meshes_and_empty_photos_none(inferencer, shared):
+    document = json.loads(
+        (shared / "data/coco/annotations/person_keypoints_train2017.json").read_text()
+    )
+    errors, empty = [], 0
+    for image in document["images"]:
+        labelled = [
+            person for person in document["annotations"] if person["image_id"] == image["id"]
+        ]
+        path = shared / "data/coco/train2017" / image["file_name"]
+        if not labelled:
+            empty += 1
+            assert inferencer(path) == [], path
+        for truth in (person for person in labelled if person["num_keypoints"] >= 6):
+            x, y, w, h = truth["bbox"]
+            (person,) = inferencer(path, [[x, y, x + w, y + h]])
+            true = np.reshape(truth["keypoints"], (17, 3))[5:]
+            joints = person.joints_cam[[16, 17, 18, 19, 20, 21, 1, 2, 4, 5, 7, 8]]
+            errors += list(
+                np.linalg.norm(projected(person, joints) - true[:, :2], axis=1)[true[:, 2] > 0]
+                / max(w, h)
+            )
+    assert empty == 6
+    assert np.mean(np.array(errors) < 0.1) > 0.67
+
+
+def test_the_flip_test_corrects_half_a_pixel_sideways_only():
+    found = []
+    for flip_test in (False, True):
+        inferencer = Inferencer(
+            backend="torch", precision="full", device="cpu", flip_test=flip_test
+        )
+        head = inferencer.model.head
+        head.solve = lambda maps, *_, solve=head.solve: solve(maps)  # the same answer for both
+        found.append(inferencer(ASTRONAUT, [[100, 50, 300, 363.6]])[0].keypoints)
+    assert np.allclose(found[1] - found[0], (-1, 0), atol=1e-3)  # A crop's pixel is two here.
+
+
+def test_three_cameras_agree_on_one_moment(inferencer):
+    limbs, views = [16, 17, 18, 19, 20, 21, 1, 2, 4, 5, 7, 8], []
+    for yaw in (20, 130, 250):
+        true = clips.person(clips.pose(yaw, 1, 0.6), (0, 0.1, 3.5))
+        (found,) = inferencer(clips.photograph([true]), [true.box])
+        views.append(found.joints_cam[limbs])
+    for a, b in itertools.combinations(views, 2):
+        assert np.linalg.norm(compute_similarity_transform(a, b) - b, axis=1).mean() < 0.09
