@@ -1,8 +1,8 @@
 # make demo [INPUT=photo.jpg]   draw meshes on a photo or a video
 # make test                     lint, types and tests
-# Both first build .venv, which needs Python 3.10 or 3.11: xtcocotools has no later wheels.
-SUITS = -c "import sys; sys.exit(sys.version_info[:2] not in ((3, 10), (3, 11)))" 2>/dev/null
-PYTHON ?= $(shell for name in python3.11 python3.10 python3 python; do \
+# Both first build .venv, with the first of these Pythons that is there, or with PYTHON=...
+SUITS = -c "import sys; sys.exit(sys.version_info < (3, 10))" 2>/dev/null
+PYTHON ?= $(shell for name in python3.11 python3.12 python3.13 python3.10 python3 python; do \
     $$name $(SUITS) && break; done; echo $$name)
 BIN := .venv/bin
 OUT ?= results
@@ -28,9 +28,9 @@ lint: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
-	@$(PYTHON) $(SUITS) || { echo "Python 3.10 or 3.11 is needed. Name one with" \
-	    "make PYTHON=/path/to/python3.11, or see docs/install.md for 3.12." >&2; exit 1; }
+.venv/installed: pyproject.toml setup.py
+	@$(PYTHON) $(SUITS) || { echo "Python 3.10 or later is needed. Name one with" \
+	    "make PYTHON=/path/to/python3." >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable ".[standalone,dev]" || { echo "pip could not install the package" \
 	    "that it names above. Without a network, supply wheels as docs/install.md says." >&2; exit 1; }
