@@ -1,8 +1,11 @@
 """Settings of the whole process that make it start and run quickly."""
 
+import atexit
 import ctypes
 import gc
+import os
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,12 +18,20 @@ def loading() -> Iterator[None]:
 
     Python would search their million objects for garbage again and again, and once more at exit.
     """
+    atexit.register(_mute_leak_report)  # First, so that it runs after the libraries' handlers.
     gc.disable()
     try:
         yield
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _mute_leak_report() -> None:
+    """Triton 3.9 lists the frozen objects as leaks at exit. To free them would take a second."""
+    if "triton" in sys.modules:
+        sys.stderr.flush()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def keep_freed_memory() -> None:
