@@ -11,6 +11,7 @@ FORMATS = {
     formats.hybrik_h36m: (".json", True, 1.0),
     formats.hybrik_h36m_without_leaves: (".json", True, 1.0),
     formats.hybrik_pw3d: (".json", True, 1.25),
+    formats.hybrik_pw3d_with_leaves: (".json", True, 1.25),
     formats.hybrik_hp3d_train: (".json", False, 1.25),
     formats.hybrik_hp3d_test: (".json", False, 1.25),
     formats.spin: (".npz", True, 1.2),
@@ -18,7 +19,7 @@ FORMATS = {
     formats.mmpose_hp3d: (".npz", False, 1.2),
     formats.human_data: (".npz", True, 1.2),
     formats.human_data_uncompressed: (".npz", True, 1.2),
-    formats.human_data_hybrik: (".npz", True, 1.2),
+    formats.human_data_hybrik: (".npz", True, 1.25),
     formats.raw_pw3d: (".pkl", True, 1.2),
 }
 

@@ -80,7 +80,7 @@ def hybrik_h36m_without_leaves(crowd, path):
     return hybrik_h36m(crowd, path, complete=False)
 
 
-def hybrik_pw3d(crowd, path):
+def hybrik_pw3d(crowd, path, count=24):
     names = [f"image_{i:05}.jpg" for i in range(len(crowd))]
     annotations = [
         dict(
@@ -88,8 +88,8 @@ def hybrik_pw3d(crowd, path):
             image_id=index,
             bbox=xywh(person),
             smpl_param=dict(pose=person.pose.ravel(), shape=person.betas),
-            smpl_joint_cam=person.joints[:24],
-            smpl_joint_img=np.hstack([pixels(person.joints), person.joints[:, 2:]])[:24],
+            smpl_joint_cam=person.joints[:count],
+            smpl_joint_img=np.hstack([pixels(person.joints), person.joints[:, 2:]])[:count],
             h36m_joints=person.h36m - person.h36m[0],
         )
         for index, person in enumerate(crowd)
@@ -97,6 +97,10 @@ def hybrik_pw3d(crowd, path):
     images = image_records(names, sequence="park_00", cam_param=dict(focal=FOCAL, princpt=CENTRE))
     dump(path, images[::-1], annotations)  # joined by id, not by position
     return [f"park_00/{name}" for name in names]
+
+
+def hybrik_pw3d_with_leaves(crowd, path):
+    return hybrik_pw3d(crowd, path, 29)
 
 
 def hybrik_hp3d_train(crowd, path, order=HP28, **more):
@@ -161,7 +165,7 @@ def _human_data(crowd, path, compressed, **fields):
         "__key_strict__": False,
         "__keypoints_compressed__": compressed,
     }
-    np.savez(path, image_path=names, bbox_xywh=boxes, config="h36m", **flags, **fields)
+    np.savez(path, image_path=names, config="h36m", **flags, **{"bbox_xywh": boxes, **fields})
     return names
 
 
@@ -201,6 +205,7 @@ def human_data_hybrik(crowd, path):
         smpl=dict(
             thetas=np.array([p.pose for p in crowd]), betas=np.array([p.betas for p in crowd])
         ),
+        bbox_xywh=[[*p.box, 1] for p in crowd],  # These converters store corners.
         depth_factor=[2000.0] * len(crowd),
         phi=phi,
         phi_weight=np.ones_like(phi),

@@ -5,12 +5,13 @@ Arrays, unlike lists of records, are shared between a loader's workers and not c
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from feater_mm.body import BodyKind
 from feater_mm.errors import InputError
-from feater_mm.geometry.skeleton import NUM_POINTS
+from feater_mm.geometry.skeleton import NUM_BETAS, NUM_POINTS
 
 CROP_PADDING = 1.25
 """The pipelines crop a square of this many times the longer side of ``bbox``."""
@@ -109,6 +110,17 @@ def labelled(values: np.ndarray, mask: np.ndarray | bool = True) -> np.ndarray:
 def from_confidence(values: np.ndarray) -> np.ndarray:
     """Turn a last channel of confidences into one of 0 and 1."""
     return labelled(values[..., :-1], values[..., -1] > 0)
+
+
+def body_columns(pose: Any, betas: Any, has_smpl: Any = None) -> dict[str, Any]:
+    """The columns ``pose``, ``betas`` and ``has_body``. Rows without a body may hold anything."""
+    count = len(pose)
+    has_body = np.ones(count, bool) if has_smpl is None else np.ravel(has_smpl) > 0
+    pose, betas = (
+        np.where(has_body[:, None], np.reshape(values, (len(values), -1)), 0).astype(np.float32)
+        for values in (pose, betas)
+    )
+    return {"pose": pose.reshape(count, 24, 3), "betas": betas[:, :NUM_BETAS], "has_body": has_body}
 
 
 def as_points(values: np.ndarray, points: tuple[int | None, ...]) -> np.ndarray:

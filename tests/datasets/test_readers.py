@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from mmpose.datasets.transforms import GetBBoxCenterScale
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
@@ -168,6 +169,41 @@ def test_real_smpl_parameters_pose_the_open_body_like_the_real_joints(shared):
 def edit_npz(path, **changes):
     fields = dict(np.load(path))
     np.savez(path, **{**fields, **{key: change(fields[key]) for key, change in changes.items()}})
+
+
+@pytest.mark.parametrize("in_3d", [True, False])  # COCO's converter writes no 3D joints.
+def test_mmhuman3ds_hybrik_boxes_give_the_crop_of_the_json(crowd, smpl, tmp_path, in_3d):
+    path = written(formats.human_data_hybrik, crowd, tmp_path)
+    fields = dict(np.load(path, allow_pickle=True))
+    fields = {key: value for key, value in fields.items() if in_3d or "keypoints3d" not in key}
+    np.savez(path, **{**fields, "bbox_xywh": [[900, 300, 1099, 799, 1]] * len(crowd)})
+    pipeline = [GetBBoxCenterScale()]
+    sample = dataset_of(path, smpl, pipeline=pipeline)[0]
+    assert_allclose([*sample["bbox_center"][0], sample["bbox_scale"].max()], [999.5, 549.5, 623.75])
+
+
+@pytest.mark.parametrize("write", [formats.spin, formats.human_data])
+@pytest.mark.parametrize("filler", [np.nan, -999])
+def test_a_row_without_smpl_may_hold_anything(write, filler, crowd, smpl, tmp_path):
+    path = written(write, crowd, tmp_path)
+    fields, has_smpl = dict(np.load(path, allow_pickle=True)), np.arange(len(crowd)) != 2
+    body = fields["smpl"].item() if "smpl" in fields else fields
+    for key in {"pose", "shape", "global_orient", "body_pose", "betas"} & set(body):
+        body[key][2] = filler
+    np.savez(path, **fields, has_smpl=has_smpl)
+    dataset = dataset_of(path, smpl)
+    assert ["rotations" in sample for sample in dataset] == has_smpl.tolist()
+    assert_allclose(dataset[3]["betas"][0], crowd[3].betas, atol=1e-6)
+
+
+@pytest.mark.parametrize("write", [formats.spin, formats.mmpose_h36m])
+def test_an_unlabelled_joint_may_be_nan(write, crowd, smpl, tmp_path):
+    path = written(write, crowd, tmp_path)
+    fields = dict(np.load(path))
+    fields["S"][2, 11] = np.nan, np.nan, np.nan, 0
+    np.savez(path, **fields)
+    labelled = read_table(path, Body).points_cam[..., 3].sum(1)
+    assert labelled[2] == labelled[1] - 1
 
 
 def test_a_wrong_unit_names_the_file_and_sample(crowd, smpl, tmp_path):

@@ -8,13 +8,14 @@ from feater_mm.datasets.readers import joint_sets
 from feater_mm.datasets.table import (
     Table,
     as_points,
+    body_columns,
     box_of_crop,
     from_confidence,
     genders,
     labelled,
     text,
 )
-from feater_mm.geometry.skeleton import FACE_NAMES, NUM_BETAS, POINT
+from feater_mm.geometry.skeleton import FACE_NAMES, POINT
 
 _NUM_SLOTS = 190
 _H36M_SLOTS = [148, 145, 4, 7, 144, 5, 8, 150, 146, 152, 147, 16, 18, 20, 17, 19, 21]
@@ -31,12 +32,12 @@ _AT = {slot: column for column, slot in enumerate(_KEPT)}
 def read(fields: dict[str, Any]) -> Table:
     """Keypoints are named by their slot, so any of the converters' datasets can be read."""
     image, smpl = text(fields["image_path"]), fields.get("smpl") or {}
-    count, dialect = len(image), "keypoints3d_cam" in fields
+    count, dialect = len(image), "depth_factor" in fields
     if dialect:
         # Its keypoints3d are (u, v, depth), and its unit of length is told by depth_factor.
         per_metre = np.reshape(fields["depth_factor"], (-1, 1, 1)) / 2
         pixels = _slots(fields, "keypoints3d")
-        pixels = None if pixels is None else pixels[..., [0, 1, 3]]
+        pixels = _slots(fields, "keypoints2d") if pixels is None else pixels[..., [0, 1, 3]]
         joints = _slots(fields, "keypoints3d_cam", per_metre)
         key = "keypoints3d17_cam" if "keypoints3d17_cam" in fields else "keypoints3d17_relative"
         h36m = _slots(fields, key, per_metre) if key in fields else joints
@@ -60,35 +61,34 @@ def read(fields: dict[str, Any]) -> Table:
             slots[:, [_AT[slot] for slot in used]], tuple(point_of[slot] for slot in used)
         )
 
-    pose = None
+    body = {}
     if smpl:
         parts = ["thetas"] if "thetas" in smpl else ["global_orient", "body_pose"]
-        pose = np.hstack([np.reshape(smpl[part], (count, -1)) for part in parts]).reshape(
-            count, 24, 3
-        )
+        pose = np.hstack([np.reshape(smpl[part], (count, -1)) for part in parts])
+        body = body_columns(pose, smpl["betas"], fields.get("has_smpl"))
     twists = None
     if "phi" in fields:
         twists = labelled(
             fields["phi"], np.reshape(fields["phi_weight"], (count, 23, -1))[..., 0] > 0
         )
-    corner, size = np.hsplit(np.asarray(fields["bbox_xywh"])[:, :4], 2)
+    # Despite the key's name, the dialect stores corners, which mmhuman3d pads by 1.25 as we do.
+    bbox = np.asarray(fields["bbox_xywh"], np.float32)[:, :4]
+    if not dialect:
+        corner, size = np.hsplit(bbox, 2)
+        bbox = box_of_crop(corner + size / 2, size.max(1))
     gender = (fields.get("meta") or {}).get("gender")
     return Table(
         image=image,
-        bbox=box_of_crop(corner + size / 2, size.max(1)),
+        bbox=bbox,
         points_img=points(pixels),
         points_cam=points(joints),
         h36m_joints=None if h36m is None else h36m[:, [_AT[slot] for slot in _H36M_SLOTS]],
-        pose=None if pose is None else pose.astype(np.float32),
-        betas=np.asarray(smpl["betas"], np.float32).reshape(count, -1)[:, :NUM_BETAS]
-        if smpl
-        else None,
-        has_body=np.ravel(fields["has_smpl"]) > 0 if smpl and "has_smpl" in fields else None,
         twists=twists,
         gender=None if gender is None else genders(gender),
         action=joint_sets.h36m_actions(image),
         body_joints=joints is not None and bool(joints[:, _AT[_SPINE_SLOT], -1].any()),
         gendered_betas=not dialect,
+        **body,
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from feater_mm.datasets.readers import joint_sets
 from feater_mm.datasets.table import Table, as_points, box_of_crop, genders, labelled, text
-from feater_mm.geometry.skeleton import NUM_BETAS
+from feater_mm.geometry.skeleton import NUM_BETAS, NUM_JOINTS, NUM_ROTATIONS
 
 Records = list[dict[str, Any]]
 
@@ -88,10 +88,25 @@ def _betas(records: Records, key: str) -> np.ndarray:
     return _column(records, key, (NUM_BETAS,), pick=lambda betas: betas[:NUM_BETAS])
 
 
+def _skeleton(records: Records, key: str) -> np.ndarray:
+    """HybrIK's 29 joints (N, 29, 3). Where a record has SMPL's 24, the leaves are zeros."""
+
+    def padded(joints: np.ndarray) -> np.ndarray:
+        leaves = np.zeros(3 * (NUM_JOINTS - NUM_ROTATIONS), np.float32)
+        return np.concatenate([joints, leaves]) if joints.size == 3 * NUM_ROTATIONS else joints
+
+    return _column(records, key, (NUM_JOINTS, 3), (NUM_ROTATIONS, 3), pick=padded)
+
+
+def _skeleton_points(joints: np.ndarray) -> np.ndarray:
+    known = joints.any(-1)
+    known[:, 0] = known.any(1)  # The pelvis may be the origin.
+    return as_points(labelled(joints, known), joint_sets.HYBRIK)
+
+
 def _h36m(records: Records) -> Table:
     image = text([record["file_name"] for record in records])
     low, high = np.hsplit(_corners(records), 2)
-    joints = _column(records, "smpl_joints", (29, 3), (24, 3)) / _MM
     twists = None
     if "angle_twist" in records[0]:
         angle, cos, sin = (
@@ -101,9 +116,7 @@ def _h36m(records: Records) -> Table:
     table = Table(
         image=image,
         bbox=box_of_crop((low + high) / 2, (high - low).max(1)),  # HybrIK does not pad these.
-        points_cam=as_points(
-            labelled(joints, joints.any(-1)), joint_sets.HYBRIK[: joints.shape[1]]
-        ),
+        points_cam=_skeleton_points(_skeleton(records, "smpl_joints") / _MM),
         intrinsics=_intrinsics(*(_column(records, f"cam_param.{key}", (2,)) for key in "fc")),
         pose=_column(records, "thetas", (24, 3)),
         betas=_betas(records, "betas"),
@@ -117,13 +130,11 @@ def _h36m(records: Records) -> Table:
 
 def _pw3d(records: Records) -> Table:
     bbox = _corners(records)
-    joints = labelled(_column(records, "smpl_joint_cam", (24, 3)))
-    pixels = labelled(_column(records, "smpl_joint_img", (24, 3))[..., :2])
     table = Table(
         image=text([f"{record['sequence']}/{record['file_name']}" for record in records]),
         bbox=bbox,
-        points_img=as_points(pixels, joint_sets.HYBRIK[:24]),
-        points_cam=as_points(joints, joint_sets.HYBRIK[:24]),
+        points_img=_skeleton_points(_skeleton(records, "smpl_joint_img")[..., :2]),
+        points_cam=_skeleton_points(_skeleton(records, "smpl_joint_cam")),
         intrinsics=_intrinsics(
             *(_column(records, f"cam_param.{key}", (2,)) for key in ("focal", "princpt"))
         ),

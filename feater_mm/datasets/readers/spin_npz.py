@@ -8,13 +8,14 @@ from feater_mm.datasets.readers import joint_sets
 from feater_mm.datasets.table import (
     Table,
     as_points,
+    body_columns,
     box_of_crop,
     from_confidence,
     genders,
     labelled,
     text,
 )
-from feater_mm.geometry.skeleton import H36M_LEG_SWAP, NUM_BETAS
+from feater_mm.geometry.skeleton import H36M_LEG_SWAP
 
 _SCALE_UNIT = 200  # pixels
 _J24_PELVIS, _J24_HIPS = 14, [2, 3]
@@ -40,14 +41,18 @@ def read(fields: dict[str, Any]) -> Table:
     reference = joints.get("S", joints.get("part"))
     if reference is not None and reference.shape[1] == 17:
         if "S" in joints:  # Here a 0 means "outside the picture", and the position still holds.
-            reference = joints["S"] = labelled(fields["S"][..., :3], fields["S"].any(-1))
+            position, confidence = fields["S"][..., :3], fields["S"][..., 3]
+            known = (confidence > 0) | (position.any(-1) & np.isfinite(position).all(-1))
+            reference = joints["S"] = labelled(position, known)
         points, h36m = _order_of_17(reference)
     elif "S" in joints:  # Depths are measured from the pelvis, so there has to be one.
         between_hips = joints["S"][:, _J24_HIPS].mean(1)
         lacking = (joints["S"][:, _J24_PELVIS, 3] == 0) & (between_hips[:, 3] == 1)
         joints["S"][lacking, _J24_PELVIS] = between_hips[lacking]
 
-    has_pose = "pose" in fields and "shape" in fields
+    body = {}
+    if "pose" in fields and "shape" in fields:
+        body = body_columns(fields["pose"], fields["shape"], fields.get("has_smpl"))
     count = len(image)
     side = _SCALE_UNIT * np.reshape(fields["scale"], (count, -1)).max(1)
     return Table(
@@ -56,11 +61,9 @@ def read(fields: dict[str, Any]) -> Table:
         points_img=as_points(joints["part"], points) if "part" in joints else None,
         points_cam=as_points(joints["S"], points) if "S" in joints else None,
         h36m_joints=joints["S"][:, h36m] if "S" in joints else None,
-        pose=np.asarray(fields["pose"], np.float32).reshape(count, 24, 3) if has_pose else None,
-        betas=np.asarray(fields["shape"], np.float32)[:, :NUM_BETAS] if has_pose else None,
-        has_body=np.ravel(fields["has_smpl"]) > 0 if has_pose and "has_smpl" in fields else None,
         gender=genders(fields["gender"]) if "gender" in fields else None,
         action=joint_sets.h36m_actions(image),
+        **body,
     )
 
 
