@@ -2,6 +2,7 @@
 
 from feater_mm.models.backbones.dinov2 import DINOv2
 from feater_mm.models.backbones.hrnet import HRNetStage3
+from feater_mm.models.backbones.timm_backbone import TimmBackbone
 from feater_mm.models.dcgnet.head import DCGNetHead, DCGNetLoss
 from feater_mm.models.dcgnet.network import DCGNet
 from feater_mm.models.dcgnet.regressor import MeshRegressor
@@ -32,6 +33,7 @@ __all__ = [
     "MeshRegressor",
     "PriorLifting",
     "StageOne",
+    "TimmBackbone",
     "VanillaTransformer",
     "VolumeLifting",
 ]

@@ -11,6 +11,7 @@ from torch.testing import assert_close
 from feater_mm import zoo
 from feater_mm.benchmark.complexity import build_without_smpl, count_macs, measure
 from feater_mm.engine.precision import fast_bfloat16
+from feater_mm.errors import InputError
 from feater_mm.geometry.skeleton import LANDMARKS
 from feater_mm.models import (
     FeatER,
@@ -55,8 +56,10 @@ def test_a_block_costs_what_equation_13_says(width, height):
 def test_the_neck_takes_any_map_size_and_names_a_wrong_one():
     neck = FeatER(5, (7, 3), num_blocks=1, num_heads=1)
     assert neck((torch.randn(2, 5, 3, 7),))[0].shape == (2, 5, 3, 7)
-    with pytest.raises(ValueError, match=r"\(5, 3, 7\), not \(5, 7, 3\)"):
+    with pytest.raises(InputError, match="5 x 3 x 7, not 5 x 7 x 3"):
         neck((torch.randn(2, 5, 7, 3),))
+    with pytest.raises(InputError, match=r"in_channels=9 model\.neck\.upscale=4"):
+        FeatER(5, (8, 12), num_blocks=0)((torch.randn(2, 9, 3, 2),))
 
 
 @pytest.mark.parametrize("model", zoo.list_models(), ids=lambda model: model.name)

@@ -6,6 +6,7 @@ from mmengine.model import BaseModule
 from mmpose.registry import MODELS
 from torch import Tensor, nn
 
+from feater_mm.errors import InputError
 from feater_mm.weights.fit import StrictLoading
 
 
@@ -30,19 +31,27 @@ class MapNeck(StrictLoading, BaseModule):
     ) -> None:
         super().__init__(init_cfg)
         self.num_maps, self.map_size = num_maps, map_size
+        self.in_shape: tuple[float, ...] = (num_maps, map_size[1], map_size[0])
         self.stem: nn.Module = nn.Identity()
         if in_channels:
+            self.in_shape = (in_channels, map_size[1] / upscale, map_size[0] / upscale)
             spread = nn.Conv2d(in_channels, num_maps * upscale**2, 1)
             self.stem = nn.Sequential(spread, nn.PixelShuffle(upscale))
         self.reconstruction = MODELS.build(reconstruction) if reconstruction else None
 
     def forward(self, feats: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        maps = self.stem(feats[-1])
-        given, built = tuple(maps.shape[1:]), (self.num_maps, *self.map_size[::-1])
-        if given != built:
-            raise ValueError(f"The neck was built for maps of (n, H, W) = {built}, not {given}")
-        maps = self.refine(maps)
+        if not torch.jit.is_tracing() and feats[-1].shape[1:] != self.in_shape:
+            raise InputError(self._mismatch(*feats[-1].shape[1:]))
+        maps = self.refine(self.stem(feats[-1]))
         return (maps, self.reconstruction(maps)) if self.reconstruction else (maps,)
+
+    def _mismatch(self, channels: int, height: int, width: int) -> str:
+        upscale = self.map_size[0] // width
+        remedy = f"Set model.neck.in_channels={channels} model.neck.upscale={upscale}."
+        if (upscale * width, upscale * height) != tuple(self.map_size):
+            remedy = f"Its map_size, {self.map_size}, must be a multiple of {(width, height)}."
+        expected = " x ".join(f"{size:g}" for size in self.in_shape)
+        return f"The neck takes maps of {expected}, not {channels} x {height} x {width}. {remedy}"
 
     def refine(self, maps: Tensor) -> Tensor:
         """Run the blocks on maps (B, n, H, W)."""
