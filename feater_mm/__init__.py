@@ -10,10 +10,22 @@ from feater_mm.compat import mmcv_ops, noise
 
 if TYPE_CHECKING:
     from feater_mm.inference.inferencer import Inferencer
+    from feater_mm.outputs.reading import load_clip
+    from feater_mm.outputs.saving import save_clip
+    from feater_mm.structures.camera import Camera
+    from feater_mm.structures.clip import Clip
     from feater_mm.structures.person import Person
 
 __version__ = "0.1.0"
-__all__ = ["Inferencer", "Person"]
+__all__ = ["Camera", "Clip", "Inferencer", "Person", "load_clip", "save_clip"]
+_HOMES = {
+    "Camera": "structures.camera",
+    "Clip": "structures.clip",
+    "Inferencer": "inference.inferencer",
+    "Person": "structures.person",
+    "load_clip": "outputs.reading",
+    "save_clip": "outputs.saving",
+}
 
 mmcv_ops.install()
 noise.install()
@@ -22,10 +34,6 @@ noise.install()
 def __getattr__(name: str) -> Any:
     import pkgutil
 
-    homes = {
-        "Inferencer": "feater_mm.inference.inferencer",
-        "Person": "feater_mm.structures.person",
-    }
-    if name not in homes:
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return pkgutil.resolve_name(f"{homes[name]}:{name}")
+    return pkgutil.resolve_name(f"feater_mm.{_HOMES[name]}:{name}")

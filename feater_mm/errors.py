@@ -1,13 +1,24 @@
 """Failures that are the input's, which commands report without a traceback."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
+_OUT_OF_MEMORY = re.compile(
+    r"out of memory|(insufficient|not enough) memory|(can't|cannot|failed to) allocate|bad_alloc",
+    re.IGNORECASE,
+)
+
 
 class InputError(Exception):
     """Something the user supplied cannot be used. The message names it and the cause."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Torch, OpenCV and the engines each have their own error for it, told apart by its text."""
+    return isinstance(error, MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
 
 
 def require(module: str, extra: str) -> Any:

@@ -8,6 +8,9 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from feater_mm.body import Body
+from feater_mm.geometry.skeleton import COCO_NAMES, JOINT_NAMES, POINT_NAMES
+from feater_mm.structures.camera import Camera
+from feater_mm.structures.clip import ModelInfo
 from feater_mm.structures.person import Frame, Person
 from feater_mm.synthetic.photos import Photos
 from feater_mm.synthetic.scene import Studio
@@ -16,6 +19,9 @@ from tests.paths import PHOTOS
 BODY = Body()
 SIZE = 384
 INTRINSICS = np.array([[500, 0, 191.5], [0, 500, 191.5], [0, 0, 1]], np.float32)
+CAMERA = Camera((SIZE, SIZE), INTRINSICS, "given")
+LINKS = [(5, 7), (7, 9), (6, 8), (8, 10), (5, 11), (6, 12), (11, 13), (13, 15), (12, 14), (14, 16)]
+MODEL = ModelInfo("truth", list(COCO_NAMES), list(POINT_NAMES), list(JOINT_NAMES), LINKS, BODY)
 
 
 def pose(yaw=0.0, stride=0.0, punch=0.0):
@@ -44,13 +50,14 @@ def person(rotations, pelvis, betas=(0,) * 10, track_id=0):
         pixels[[29, 30, 31, 32, 33, 16, 17, 18, 19, 20, 21, 34, 35, 4, 5, 7, 8]],
         np.ones(17, np.float32),
         *(points[:29], vertices, INTRINSICS, rotations, betas, pelvis - rest),
+        *(pixels, np.ones(len(pixels), np.float32)),
     )
 
 
 def frames_of(times, people):
     blank = np.zeros((SIZE, SIZE, 3), np.uint8)
     return [
-        Frame(i, float(t), shown, blank)
+        Frame(i, float(t), shown, blank, CAMERA)
         for i, (t, shown) in enumerate(zip(times, people, strict=True))
     ]
 

@@ -3,12 +3,14 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from feater_mm.cli.infer import WRITERS, write_all
-from feater_mm.geometry.skeleton import COCO_NAMES, JOINT_NAMES
-from feater_mm.outputs.base import Scene
-from tests.clips import BODY, person, pose
+from feater_mm.motion.floor import find_floor
+from feater_mm.outputs import KINDS
+from feater_mm.outputs.saving import write_kinds
+from feater_mm.outputs.target import Target
+from feater_mm.structures.recorder import record
+from tests.clips import MODEL, frames_of, person, pose
 
-SCENE = Scene(list(COCO_NAMES), list(JOINT_NAMES), [], BODY, True)
+MARK = "feater_mm:0123456789abcdef"
 TILT = Rotation.from_euler("xz", [20, 8], degrees=True).as_matrix().astype(np.float32)
 
 
@@ -20,5 +22,17 @@ def walker(t, track_id=0):
     return person(rotations, place, np.linspace(-1, 1, 10) * (1 - track_id), track_id)
 
 
-def write(frames, stem, kinds=WRITERS, scene=SCENE):
-    return write_all(iter(frames), [WRITERS[kind](stem, scene) for kind in kinds])
+def two_walkers():
+    """The first is missed for three frames. The second comes late, and is away for long."""
+    times = np.arange(41) / 20
+    people = [
+        [walker(t)] * (i not in (8, 9, 10)) + [walker(t, 1)] * (5 <= i < 10 or i >= 30)
+        for i, t in enumerate(times)
+    ]
+    return frames_of(times, people)
+
+
+def write(frames, stem, kinds=KINDS, model=MODEL, **fields):
+    clip = find_floor(record(frames, model, **{"source": MARK, **fields}))
+    write_kinds(clip, Target(stem, lambda: (frame.image for frame in frames)), kinds)
+    return clip

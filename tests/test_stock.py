@@ -3,13 +3,18 @@ import sys
 
 import numpy as np
 
-from feater_mm.inference.detector import DEFAULT_CONFIG, DEFAULT_WEIGHTS
+from feater_mm.inference.detector import CONFIGS
 from tests.photo import ASTRONAUT, CELL, LANDMARKS
 from tests.workspace import config_of, finish, start
 
 
 def test_mmposes_own_demo_runs_the_packaged_model(inferencer, tmp_path):
-    models = DEFAULT_CONFIG, DEFAULT_WEIGHTS, config_of("feater-open"), "feater://feater-open"
+    models = (
+        CONFIGS["detr"],
+        "detr://facebook/detr-resnet-50",
+        config_of("feater-open"),
+        "feater://feater-open",
+    )
     options = (
         "--det-cat-id",
         1,

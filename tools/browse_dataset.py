@@ -16,6 +16,7 @@ from feater_mm.errors import exit_on_input_error
 from feater_mm.geometry.camera import RELEASED_FOCAL, fit_crop_camera, project
 from feater_mm.geometry.skeleton import ANCHORS, POINT
 from feater_mm.inference.loading import read_config
+from feater_mm.models.heads.mesh_head import is_mesh_model
 from feater_mm.render.overlay import draw_meshes, draw_skeletons
 
 LINKS = [*enumerate(ANCHORS)][1:] + [
@@ -84,7 +85,7 @@ def main() -> None:
     config = read_config(zoo.find_model(args.model).config)
     config.merge_from_dict(args.cfg_options)
     init_default_scope("mmpose")
-    body = Body(config.model.head.mesh.body) if "mesh" in config.model.head else None
+    body = Body(config.model.head.mesh.body) if is_mesh_model(config.model) else None
     dataset = DATASETS.build(config.train_dataloader.dataset)
     sampler = DATA_SAMPLERS.build(
         {**config.train_dataloader.sampler, "dataset": dataset, "seed": args.seed}

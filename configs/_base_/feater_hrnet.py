@@ -37,3 +37,6 @@ model = dict(
     neck=dict(type="FeatER", num_maps=32, map_size=(64, 64)),
     test_cfg=dict(flip_test=True),
 )
+
+# The blocks are faster as fused kernels than in a graph, and ONNX Runtime gains nothing on HRNet.
+backend_cfg = dict(compile_through="backbone", engines=["openvino", "torch"])

@@ -3,6 +3,13 @@ _base_ = ["mmdet::detr/detr_r50_8xb2-150e_coco.py"]
 
 custom_imports = dict(imports=["feater_mm.plugin"])  # for detr://
 model = dict(bbox_head=dict(num_classes=91))
+person_cfg = dict(
+    weights="detr://facebook/detr-resnet-50",
+    safetensors_scheme="detr://",  # Such a file has Hugging Face's keys.
+    threshold=0.9,
+    dtypes=["bfloat16"],  # the reduced types whose recall was measured
+)
+backend_cfg = dict(compile_through="neck")
 
 # Sizes by measured recall: see docs/speed.md. In a video, tracking carries people between runs.
 test_dataloader = dict(

@@ -47,6 +47,7 @@ model = dict(
     ),
     test_cfg=dict(flip_test=True),
 )
+backend_cfg = dict(compile_through="head")
 
 crop = dict(type="SmoothAffine", input_size=input_size)
 augment = [

@@ -4,18 +4,21 @@ import hashlib
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
+import platformdirs
 from torch import nn
 
 from feater_mm import zoo
 from feater_mm.utils.atomic import atomic_write
 
 _LIBRARIES = ("torch", "mmpose", "mmdet", "timm", "smplx", "onnx", "onnxruntime", "openvino")
+_CHECKSUM_BYTES = 4
 _KEPT = 8  # models; each takes up to 300 MB
 
 
@@ -39,8 +42,7 @@ def folder_for(model: nn.Module, settings: object) -> Path:
     for tensor in (*model.parameters(), *model.buffers()):
         digest.update(tensor.detach().cpu().contiguous().numpy().data)
 
-    base = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-    folder = base / "feater_mm" / "graphs" / digest.hexdigest()[:32]
+    folder = platformdirs.user_cache_path("feater_mm", False) / "graphs" / digest.hexdigest()[:32]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         folder.touch()
@@ -55,12 +57,19 @@ def folder_for(model: nn.Module, settings: object) -> Path:
     return folder
 
 
-def cached(path: Path, make: Callable[[], bytes]) -> Path:
-    """``path``, written from ``make()`` unless it is there."""
-    if not path.exists():
-        content = make()
-        with atomic_write(path) as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())  # or a power cut could leave it empty, for every later run
-    return path
+def cached(path: Path, make: Callable[[], bytes]) -> bytes:
+    """What ``make()`` returns, from ``path`` unless that is missing or damaged."""
+    with suppress(OSError), path.open("rb") as file:
+        checksum, content = file.read(_CHECKSUM_BYTES), file.read()
+        if checksum == _checksum(content):
+            return content
+    content = make()
+    with suppress(OSError), atomic_write(path) as out:  # A full disk only costs time.
+        out.write(_checksum(content))
+        out.write(content)
+    return content
+
+
+def _checksum(content: bytes) -> bytes:
+    # CRC-32 of nothing is 0, so a start value keeps a file of zeros from passing.
+    return zlib.crc32(content, 1).to_bytes(_CHECKSUM_BYTES, "little")

@@ -13,9 +13,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from feater_mm.errors import require
+from feater_mm.errors import InputError, require
 
 _OPSET = 17
+
+
+class ExportError(InputError):
+    """A model cannot be turned into a graph here."""
 
 
 class _Stage(nn.Module):

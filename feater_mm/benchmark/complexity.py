@@ -9,6 +9,7 @@ from mmpose.registry import MODELS
 from torch.utils.flop_counter import FlopCounterMode
 
 import feater_mm.plugin  # noqa: F401
+from feater_mm.models.heads.mesh_head import is_mesh_model
 
 
 class Size(NamedTuple):
@@ -28,7 +29,7 @@ def count_macs(function: Any, *inputs: Any) -> int:
 def build_without_smpl(config: Config) -> Any:
     """A config's model, on the open body. The weights' shapes do not depend on the body."""
     model = deepcopy(config.model)
-    if "mesh" in model.head:
+    if is_mesh_model(model):
         model.head.mesh.body = "open"
     with DefaultScope.overwrite_default_scope("mmpose"):
         return MODELS.build(model)
@@ -48,7 +49,7 @@ def measure(config: Config) -> Size:
 
     def network(crops: torch.Tensor) -> None:
         feats = model.extract_feat(crops)
-        model.head.network(feats[-1]) if hasattr(model.head, "network") else model.head(feats)
+        model.head.network(feats[-1]) if is_mesh_model(model) else model.head(feats)
 
     macs = count_macs(network, torch.empty(1, 3, height, width, device="meta"))
     return Size(sum(parameter.numel() for parameter in model.parameters()), macs)

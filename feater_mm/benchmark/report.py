@@ -5,23 +5,20 @@ import json
 import multiprocessing
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
+from feater_mm.benchmark import DEFAULT_PARTS, PARTS
 from feater_mm.errors import InputError
 from feater_mm.utils.atomic import atomic_write
+from feater_mm.utils.tables import format_table
 
 FORMAT_VERSION = 1
-_TITLES = {
-    "model": "The model alone, per person",
-    "pipeline": "The whole pipeline, per person and frame",
-    "training": "A training step, per sample",
-}
 
 
 def _call(name: str, *arguments: Any) -> Any:
-    return getattr(import_module("feater_mm.benchmark.subjects"), name)(*arguments)
+    return resolve_name(f"feater_mm.benchmark.{name}")(*arguments)
 
 
 def _apart(name: str, *arguments: Any) -> Any:
@@ -30,17 +27,13 @@ def _apart(name: str, *arguments: Any) -> Any:
         return pool.submit(_call, name, *arguments).result()
 
 
-def _table(rows: list[dict[str, Any]]) -> str:
-    def cell(value: Any) -> str:
-        return (
-            f"{value:.{3 if value < 1 else 2 if value < 10 else 0}f}"
-            if isinstance(value, float)
-            else str(value)
-        )
-
-    lines = [list(rows[0]), *([cell(value) for value in row.values()] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.rjust, line, widths)) for line in lines)
+def _summary(facts: dict[str, Any]) -> str:
+    return (
+        f"{facts['model']}, {facts['weights']} weights: {facts['params'] / 1e6:.1f} M parameters, "
+        f"{facts['macs'] / 1e9:.1f} G multiply-adds; {facts['threads']} threads; "
+        f"auto is {facts['auto']}.\n"
+        "H is one pass of MMPose's HRNet-W32 (unit_ms), alternated with the work."
+    )
 
 
 def benchmark(args: argparse.Namespace) -> None:
@@ -49,27 +42,27 @@ def benchmark(args: argparse.Namespace) -> None:
         raise InputError("--rounds must be at least 1.")
     if args.json and args.json.suffix.lower() != ".json":
         raise InputError(f"{args.json}: expected a name that ends in .json.")
+    if "dataset" in args.parts and not args.annotations:
+        raise InputError("The part 'dataset' needs --annotations FILE IMAGES.")
     options = {name: getattr(args, name) for name in ("model", "weights", "body", "device")}
+    facts, variants, parts = {}, [], {}
     with tempfile.TemporaryDirectory() as name:
-        options, facts, variants = _apart("prepare", options, args.backend, Path(name))
-        print(
-            f"{facts['model']}, {facts['weights']} weights: "
-            f"{facts['params'] / 1e6:.1f} M parameters, "
-            f"{facts['macs'] / 1e9:.1f} G multiply-adds; "
-            f"{facts['threads']} threads; auto is {facts['auto']}.\n"
-            "H is one pass of MMPose's HRNet-W32 (unit_ms), alternated with the work.",
-            flush=True,
-        )
-        calls = {
-            "model": [("model_alone", options, *variant) for variant in variants],
-            "pipeline": [("pipeline", options, args.input, Path(name))],
-            "training": [("training", options)],
+        folder = Path(name)
+        if set(args.parts) & set(DEFAULT_PARTS):
+            options, facts, variants = _apart("subjects:prepare", options, args.backend, folder)
+            print(_summary(facts), flush=True)
+        calls: dict[str, list[tuple]] = {
+            "model": [("subjects:model_alone", options, *pair, args.rounds) for pair in variants],
+            "pipeline": [("subjects:pipeline", options, args.input, folder, args.rounds)],
+            "training": [("subjects:training", options, args.rounds)],
+            "dataset": [("dataset:dataset", *(args.annotations or ()), args.body)],
         }
-        parts = {}
         for part in args.parts:
-            parts[part] = [row for call in calls[part] for row in _apart(*call, args.rounds)]
-            if parts[part]:
-                print(f"\n{_TITLES[part]}\n{_table(parts[part])}", flush=True)
+            own = calls.get(part, [("features:features", part, folder)])
+            if rows := [row for call in own for row in _apart(*call)]:
+                table = format_table([rows[0], *(row.values() for row in rows)])
+                print(f"\n{PARTS[part]}\n{table}", flush=True)
+            parts[part] = rows
     if args.json:
         with atomic_write(args.json) as file:
             file.write(

@@ -1,10 +1,10 @@
 """What is measured. Each function runs in a process of its own, and returns rows of figures."""
 
-import resource
 import statistics
-import sys
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,25 +14,25 @@ from mmengine import DefaultScope
 from mmengine.dataset import Compose, pseudo_collate
 
 from feater_mm import zoo
-from feater_mm.backends.stages import installed
+from feater_mm.backends.choice import installed
 from feater_mm.benchmark.complexity import build_without_smpl, measure
-from feater_mm.benchmark.unit import against_unit, clock, seconds, unit_work
+from feater_mm.benchmark.timing import Row, against_unit, clock, peak_mb, seconds, unit_work
 from feater_mm.engine.precision import fast_bfloat16
 from feater_mm.errors import InputError
 from feater_mm.geometry.skeleton import NUM_POINTS
 from feater_mm.inference.estimator import SAMPLE_BOX, SAMPLE_PHOTO
 from feater_mm.inference.inferencer import Inferencer
 from feater_mm.inference.loading import choose_device, read_config
+from feater_mm.media.encoder import VideoEncoder
 from feater_mm.media.images import read_image
+from feater_mm.media.replay import replay
 from feater_mm.media.video import read_frames
-from feater_mm.outputs.base import Scene, write_all
-from feater_mm.outputs.json_file import JsonWriter
-from feater_mm.outputs.overlay import OverlayWriter
-from feater_mm.structures.person import Frame
+from feater_mm.models.heads.mesh_head import is_mesh_model
+from feater_mm.outputs.overlay import Painter
+from feater_mm.outputs.saving import save_clip
 from feater_mm.utils.startup import keep_freed_memory
 from feater_mm.weights.files import write_weights
 
-Row = dict[str, Any]
 _TRAINING_BATCH = 4
 
 
@@ -49,7 +49,7 @@ def prepare(
     trained = bool(options["weights"] or entry.weights)
     if not trained:  # Speed does not depend on the weights.
         write_weights(folder / "random.pth", build_without_smpl(config).state_dict())
-        body = "open" if "mesh" in config.model.head else None
+        body = "open" if is_mesh_model(config.model) else None
         options = {**options, "weights": folder / "random.pth", "body": body}
     on_cpu = choose_device(options["device"]).type == "cpu"
     variants: dict[Any, tuple[str, str]] = {}
@@ -69,21 +69,16 @@ def prepare(
     return options, facts, list(variants.values())
 
 
-def _peak_mb() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        2**20 if sys.platform == "darwin" else 2**10
-    )
-
-
 @torch.inference_mode()
 def model_alone(options: Row, backend: str, precision: str, rounds: int) -> list[Row]:
     """From normalised crops to the model's output, for one person and for eight."""
     inferencer = Inferencer(**options, backend=backend, precision=precision)
-    crops, model = inferencer.estimator.sample_crops(), inferencer.model
-    works = {
-        batch: lambda batch=batch: model(crops[:batch], None, mode="tensor") for batch in (1, 8)
-    }
-    peaks = {batch: (work(), _peak_mb())[1] for batch, work in works.items()}
+    crops, backend_object = inferencer.estimator.sample_crops(), inferencer.estimator.backend
+    run = (
+        backend_object if inferencer.body else partial(backend_object.as_model(), data_samples=None)
+    )
+    works = {batch: partial(run, crops[:batch]) for batch in (1, 8)}
+    peaks = {batch: (work(), peak_mb())[1] for batch, work in works.items()}
     return [
         {
             "backend": backend,
@@ -95,19 +90,25 @@ def model_alone(options: Row, backend: str, precision: str, rounds: int) -> list
                 batch,
                 rounds if batch == 1 else rounds // 3 + 1,
             ),
-            "process_peak_mb": peaks[batch],
+            "processpeak_mb": peaks[batch],
         }
         for batch, work in works.items()
     ]
+
+
+def write_video(path: Path, images: Iterable[np.ndarray]) -> Path:
+    """At 30 frames a second."""
+    with closing(VideoEncoder(path, 30)) as encoder:
+        for index, image in enumerate(images):
+            encoder.add(image, index / 30)
+    return path
 
 
 def _panned_photo(folder: Path) -> Path:
     photo = np.pad(
         read_image(SAMPLE_PHOTO).repeat(2, 0).repeat(2, 1), ((80, 0), (440, 440), (0, 0)), "edge"
     )
-    frames = (Frame(i, i / 30, [], photo[:, 4 * i : 4 * i + 1280]) for i in range(60))
-    write_all(frames, [OverlayWriter(folder / "panned", Scene([], [], [], None, True))])
-    return folder / "panned.mp4"
+    return write_video(folder / "panned.mp4", (photo[:, 4 * i : 4 * i + 1280] for i in range(60)))
 
 
 def pipeline(options: Row, video: Path | None, folder: Path, rounds: int) -> list[Row]:
@@ -127,29 +128,21 @@ def pipeline(options: Row, video: Path | None, folder: Path, rounds: int) -> lis
 
     timed(inferencer.detector, "candidates", "detect")
     timed(inferencer.estimator, "crop", "crop")
-    timed(inferencer.model, "extract_feat", "network")
-    timed(inferencer.model.head, "solve" if inferencer.body else "predict", "head and kinematics")
-    scene = Scene(
-        inferencer.keypoint_names, inferencer.joint_names, inferencer.links, inferencer.body, True
-    )
-    overlay = OverlayWriter(folder / "overlay", scene)
-    timed(overlay, "draw", "draw")
-    timed(overlay, "add", "encode")
-    people = 0
-    for frame in inferencer.video(video):  # This run also warms everything up.
-        people += len(frame.people)
-        overlay.add(frame)
-    overlay.close(True)
-    if not people:
+    timed(inferencer.estimator.backend, "features", "network")
+    timed(inferencer.estimator.backend, "solve", "head and kinematics")
+    clip = inferencer.clip(video)  # This run also warms everything up.
+    if not (people := sum(map(len, clip.tracks))):
         raise InputError(f"{video}: nobody is found in it, so there is nothing to time.")
-    drawing = {"draw": spent["draw"], "encode": spent["encode"] - spent["draw"]}
+    paint = Painter(clip.model)
+    decoding = seconds(lambda: deque(replay(video, clip), 0))
+    painting = seconds(lambda: deque(map(paint, replay(video, clip), clip.people()), 0))
+    overlay = seconds(lambda: save_clip(clip, folder / "result", ["overlay"], video))
+    drawing = {"decode again": decoding, "draw": painting - decoding, "encode": overlay - painting}
 
     unit, runs = unit_work(1, inferencer.device), []
     for _ in range(rounds // 3 + 1):
         spent.clear()
-        whole = seconds(
-            lambda: write_all(inferencer.video(video), [JsonWriter(folder / "result", scene)])
-        )
+        whole = seconds(lambda: save_clip(inferencer.clip(video), folder / "result", ["json"]))
         stages = {"decode": seconds(lambda: sum(1 for _ in read_frames(video))), **spent}
         stages["place, track, smooth, JSON"] = whole - sum(stages.values())
         stages |= {"whole, JSON only": whole, **drawing}

@@ -2,21 +2,25 @@
 
 import argparse
 import json
+import sys
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from feater_mm import __version__, zoo
-from feater_mm.backends import BACKENDS, PRECISIONS
+from feater_mm.backends import ENGINES, PRECISIONS
+from feater_mm.benchmark import DEFAULT_PARTS, PARTS
 from feater_mm.errors import InputError, exit_on_input_error
+from feater_mm.outputs import KINDS
 from feater_mm.utils.startup import keep_freed_memory, loading
+from feater_mm.utils.tables import format_table
 
-_OUTPUTS = ("overlay", "json", "npz", "obj", "glb", "bvh")
-_PARTS = ("model", "pipeline", "training")
 _MODEL_OPTIONS = (
     *("model", "weights", "body", "backend", "precision", "device", "focal", "flip_test"),
     *("detector", "detector_weights", "detector_threshold", "max_people"),
 )
-_VIDEO_OPTIONS = ("start", "end", "smooth", "track_ids", "side_view")
+_JOB_OPTIONS = ("save", "start", "end", "smooth", "track_ids", "side_view")
 
 
 def _infer(args: argparse.Namespace) -> None:
@@ -29,14 +33,23 @@ def _infer(args: argparse.Namespace) -> None:
         raise InputError(f"{video.name}: --boxes is for pictures, and this is a video.")
 
     with loading():
-        from feater_mm.cli.infer import run_jobs
+        from feater_mm.cli.infer import Options, run_jobs
         from feater_mm.inference.inferencer import Inferencer
 
     keep_freed_memory()
     inferencer = Inferencer(**{name: getattr(args, name) for name in _MODEL_OPTIONS})
-    options = {name: getattr(args, name) for name in _VIDEO_OPTIONS}
-    if not run_jobs(inferencer, jobs, args.save, boxes, **options):
+    options = Options(boxes=boxes, **{name: getattr(args, name) for name in _JOB_OPTIONS})
+    if not run_jobs(inferencer, jobs, options):
         raise SystemExit(1)
+
+
+def _save(args: argparse.Namespace) -> None:
+    from feater_mm.outputs.reading import load_clip
+    from feater_mm.outputs.saving import save_clip
+
+    clip, stem = load_clip(args.result, args.body), args.out / args.result.stem
+    written = save_clip(clip, stem, args.save, args.source, args.side_view)
+    print(f"{args.result} -> {', '.join(map(str, written)) or 'no file'}")
 
 
 def _view(args: argparse.Namespace) -> None:
@@ -73,21 +86,18 @@ def _models(args: argparse.Namespace) -> None:
         ]
         print(json.dumps(rows, indent=2))
         return
-    width = max(len(model.name) for model in models)
-    print(f"{'name':{width}}  parameters  multiply-adds  weights")
-    for name, _, params, macs, weights, _ in models:
-        origin = (
-            "included" if weights else "feater convert" if name == "feater-released" else "train it"
-        )
-        print(
-            f"{name:{width}}  {(params or 0) / 1e6:8.1f} M  {(macs or 0) / 1e9:11.1f} G  {origin}"
-        )
+    table = [("name", "parameters (M)", "multiply-adds (G)", "weights")]
+    for model in models:
+        origin = "feater convert" if model.name == "feater-released" else "train it"
+        sizes = f"{(model.params or 0) / 1e6:.1f}", f"{(model.macs or 0) / 1e9:.1f}"
+        table.append((model.name, *sizes, "included" if model.weights else origin))
+    print(format_table(table))
 
 
 def _output_kinds(text: str) -> list[str]:
     kinds = [kind.strip() for kind in text.split(",")]
-    if not set(kinds) <= set(_OUTPUTS):
-        raise argparse.ArgumentTypeError(f"choose among {','.join(_OUTPUTS)}")
+    if not set(kinds) <= set(KINDS):
+        raise argparse.ArgumentTypeError(f"choose among {','.join(KINDS)}")
     return list(dict.fromkeys(kinds))
 
 
@@ -101,6 +111,19 @@ def _add_model_options(command: argparse.ArgumentParser) -> Callable[..., object
     add("--weights", metavar="FILE", help="the model's checkpoint")
     add("--body", metavar="open|FILE|FOLDER", help="default: the config's")
     return add
+
+
+def _add_output_options(command: argparse.ArgumentParser, **save: Any) -> None:
+    add = command.add_argument
+    add("--out", required=True, type=Path, metavar="DIR", help="the folder for the results")
+    add("--save", type=_output_kinds, metavar=",".join(KINDS), **save)
+    add("--side-view", action="store_true", help="add one to the overlay")
+
+
+def _add_result_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("result", type=Path, metavar="RESULT", help="a .json or .npz of `feater infer`")
+    add("--body", default="open", metavar="open|FILE|FOLDER", help="the one that made it")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -120,16 +143,9 @@ def _parser() -> argparse.ArgumentParser:
         metavar="INPUT",
         help="pictures, videos, folders, or webcam[:N]",
     )
-    add("--out", required=True, type=Path, metavar="DIR", help="the folder for the results")
-    add(
-        "--save",
-        type=_output_kinds,
-        default="overlay,json",
-        metavar=",".join(_OUTPUTS),
-        help="default: %(default)s",
-    )
-    add("--side-view", action="store_true", help="add one to the overlay")
-    add("--focal", type=float, metavar="PIXELS", help="default: 1.5 times the picture's diagonal")
+    _add_output_options(infer, default="overlay,json", help="default: %(default)s")
+    focal_help = "default: the one that the file states, or else 0.75 times its diagonal"
+    add("--focal", type=float, metavar="PIXELS", help=focal_help)
     add = infer.add_argument_group("people").add_argument
     add("--detector", default="detr", metavar="NAME|CONFIG|none", help="default: %(default)s")
     add("--detector-weights", metavar="FILE", help="the detector's checkpoint")
@@ -144,15 +160,18 @@ def _parser() -> argparse.ArgumentParser:
     add = _add_model_options(infer)
     add("--flip-test", action="store_true", help="average with the mirrored crop")
     add("--device", metavar="D", help="default: cuda if there is one, else cpu")
-    add("--backend", choices=["auto", *BACKENDS], default="auto")
+    add("--backend", choices=["auto", *ENGINES], default="auto")
     add("--precision", choices=["auto", *PRECISIONS], default="auto")
+
+    save = commands.add_parser("save", help="write other outputs from a saved result")
+    save.set_defaults(run=_save)
+    _add_result_options(save)
+    _add_output_options(save, required=True)
+    save.add_argument("--source", type=Path, metavar="INPUT", help="its input, for an overlay")
 
     view = commands.add_parser("view", help="show a result in 3D, in a browser")
     view.set_defaults(run=_view)
-    view.add_argument("result", type=Path, metavar="RESULT.json")
-    view.add_argument(
-        "--body", default="open", metavar="open|FILE|FOLDER", help="the one that made it"
-    )
+    _add_result_options(view)
     view.add_argument("--port", type=int, default=8080, help="on 127.0.0.1; default: %(default)s")
 
     export = commands.add_parser("export", help="write a model as one ONNX graph")
@@ -164,12 +183,13 @@ def _parser() -> argparse.ArgumentParser:
     benchmark.set_defaults(run=_benchmark)
     add = benchmark.add_argument
     add("--json", type=Path, metavar="FILE", help="also write the figures there")
-    add("--parts", nargs="+", choices=_PARTS, default=_PARTS, help="default: all")
+    add("--parts", nargs="+", choices=PARTS, default=DEFAULT_PARTS, help="default: the first three")
+    add("--annotations", nargs=2, metavar=("FILE", "IMAGES"), help="for the part dataset")
     add("--input", type=Path, metavar="VIDEO", help="for the pipeline; default: a panned photo")
     add("--rounds", type=int, default=9, help="timings per figure; default: %(default)s")
     add = _add_model_options(benchmark)
     add("--device", default="cpu", metavar="D")
-    add("--backend", nargs="+", choices=BACKENDS, default=BACKENDS, help="default: all installed")
+    add("--backend", nargs="+", choices=ENGINES, default=ENGINES, help="default: all installed")
 
     convert = commands.add_parser(
         "convert", help="make feater-released from the authors' checkpoint"
@@ -184,8 +204,13 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     """Run one command."""
     args = _parser().parse_args(argv)
-    with exit_on_input_error():
+    with exit_on_input_error(), warnings.catch_warnings():
+        warnings.showwarning = _show_warning
         args.run(args)

@@ -19,13 +19,13 @@ def export(out: Path, model: str, weights: str | None, body: str | None) -> None
         raise InputError(f"{out}: expected a name that ends in .onnx.")
     estimator = Estimator(model, weights, body, torch.device("cpu"))
     crops, network = estimator.sample_crops()[:2], estimator.model
-    outputs = MeshOutput._fields if estimator.body else ["heatmaps"]
+    outputs = MeshOutput._fields if estimator.info.body else ["heatmaps"]
     graph = to_onnx(network, lambda x: network(x, None, mode="tensor"), {"crops": crops}, outputs)
     with atomic_write(out) as file:
         file.write(graph)
     shape = ", ".join(map(str, crops.shape[1:]))
     print(f"Wrote {out}: crops (batch, {shape}) -> {', '.join(outputs)}")
-    if estimator.body and estimator.body.kind == BodyKind.SMPL:
+    if estimator.info.body and estimator.info.body.kind == BodyKind.SMPL:
         print(
             f"warning: {out} contains the SMPL model. It is licensed material, which SMPL's "
             "licence does not let you pass on.",

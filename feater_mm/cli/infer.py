@@ -1,96 +1,126 @@
 """``feater infer``: run each job, and write its results."""
 
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
 from feater_mm.cli.jobs import Job
-from feater_mm.errors import InputError
+from feater_mm.cli.signals import deferred_signals
+from feater_mm.errors import InputError, is_out_of_memory
 from feater_mm.inference.boxes import CocoBoxes
 from feater_mm.inference.inferencer import Inferencer
-from feater_mm.media.images import read_image
+from feater_mm.media.images import read_picture
+from feater_mm.media.replay import replay
 from feater_mm.media.video import seconds_of
-from feater_mm.outputs.arrays import NpzWriter
-from feater_mm.outputs.base import Scene, Writer, write_all
-from feater_mm.outputs.bvh import BvhWriter
-from feater_mm.outputs.glb import GlbWriter
-from feater_mm.outputs.json_file import JsonWriter
-from feater_mm.outputs.obj import ObjWriter
-from feater_mm.outputs.overlay import OverlayWriter
-from feater_mm.structures.person import Frame
-
-WRITERS: dict[str, type[Writer]] = {
-    "overlay": OverlayWriter,
-    "json": JsonWriter,
-    "npz": NpzWriter,
-    "obj": ObjWriter,
-    "glb": GlbWriter,
-    "bvh": BvhWriter,
-}
-_NEED_A_MESH = ("obj", "glb", "bvh")
+from feater_mm.motion.steps import refine
+from feater_mm.outputs.json_file import journalled
+from feater_mm.outputs.naming import reserved
+from feater_mm.outputs.overlay import drawn_live
+from feater_mm.outputs.saving import check_kinds, write_kinds
+from feater_mm.outputs.target import Target
+from feater_mm.structures.clip import Clip
+from feater_mm.structures.person import Frames
+from feater_mm.structures.recorder import ClipRecorder, record
 
 
-def run_jobs(
-    inferencer: Inferencer,
-    jobs: Sequence[Job],
-    kinds: Collection[str],
-    boxes: CocoBoxes | None = None,
-    side_view: bool = False,
-    **video_options: Any,
-) -> bool:
+@dataclass(frozen=True)
+class Options:
+    """The command's options that are not ``Inferencer``'s."""
+
+    save: Collection[str] = ("overlay", "json")
+    side_view: bool = False
+    boxes: CocoBoxes | None = None
+    start: float = 0
+    end: float | None = None
+    smooth: bool = True
+    track_ids: Collection[int] | None = None
+
+
+def run_jobs(inferencer: Inferencer, jobs: Sequence[Job], options: Options) -> bool:
     """Whether every input could be read. One that cannot is named, and the others go on."""
-    asked = [kind for kind in kinds if kind in _NEED_A_MESH] + ["--side-view"] * side_view
-    if asked and inferencer.body is None:
-        raise InputError(f"{', '.join(asked)}: needs a mesh model, and this one is 2D.")
-    if boxes is None:
+    check_kinds(options.save, inferencer.info, options.side_view)
+    if options.boxes is None:
         inferencer.detector  # noqa: B018  (Its faults are not any one input's.)
-    names = inferencer.keypoint_names, inferencer.joint_names, inferencer.links
-    succeeded = True
+    planned, succeeded = {job.stem.name.casefold() for job in jobs}, True
     for job in jobs:
-        scene = Scene(*names, inferencer.body, job.is_video, side_view, job.mark)
-        writers = [WRITERS[kind](job.stem, scene) for kind in kinds]
-        frames = (
-            _video(inferencer, job, **video_options)
-            if job.is_video
-            else _picture(inferencer, job, boxes)
-        )
         try:
-            count = write_all(frames, writers)
-        except InputError as error:
-            print(f"error: {error}", file=sys.stderr)
+            with reserved(job.stem, job.mark, planned) as stem:
+                run = _video if job.is_video else _picture
+                clip, written = run(inferencer, job._replace(stem=stem), options)
+        except Exception as error:
+            if not isinstance(error, InputError) and not is_out_of_memory(error):
+                raise
+            cause = str(error) if isinstance(error, InputError) else "ran out of memory."
+            named = cause if cause.startswith(f"{job.name}:") else f"{job.name}: {cause}"
+            print(f"error: {named}", file=sys.stderr)
             succeeded = False
             continue
-        written = dict.fromkeys(str(writer.written) for writer in writers if writer.written)
-        people = f"{count} {'person' if count == 1 else 'people'}"
-        print(f"{job.name}: {people} -> {', '.join(written) or 'no file'}", flush=True)
+        people = f"{len(clip.tracks)} {'person' if len(clip.tracks) == 1 else 'people'}"
+        print(f"{job.name}: {people} -> {', '.join(map(str, written)) or 'no file'}", flush=True)
     return succeeded
 
 
-def _picture(inferencer: Inferencer, job: Job, boxes: CocoBoxes | None) -> Iterator[Frame]:
+def _picture(inferencer: Inferencer, job: Job, options: Options) -> tuple[Clip, list[Path]]:
     path = Path(job.name)
-    image = read_image(path)
-    try:
-        people = inferencer(image, boxes.of(path, *image.shape[1::-1]) if boxes else None)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    yield Frame(0, 0.0, people, image)
-
-
-def _video(
-    inferencer: Inferencer, job: Job, start: float = 0, end: float | None = None, **options: Any
-) -> Iterator[Frame]:
-    frames = inferencer.video(job.source, start, end, **options)
-    ends = [end, seconds_of(job.source) if isinstance(job.source, Path) else None]
-    total = max(min(filter(None, ends), default=0) - start, 0) or None
-    layout = (
-        "{l_bar}{bar}| {n:.1f}/{total:.1f} s [{elapsed}<{remaining}]"
-        if total
-        else "{desc}: {n:.1f} s"
+    frame = read_picture(path)
+    frame = inferencer.estimate(
+        frame, options.boxes.of(path, *frame.size) if options.boxes else None
     )
-    with tqdm(desc=job.stem.name, total=total, bar_format=layout, leave=False, disable=None) as bar:
+    clip = refine(record([frame], inferencer.info, is_video=False, source=job.mark))
+    target = Target(job.stem, lambda: [frame.image], options.side_view)
+    return clip, write_kinds(clip, target, options.save)
+
+
+def _video(inferencer: Inferencer, job: Job, options: Options) -> tuple[Clip, list[Path]]:
+    """Estimate every frame, refine the whole clip, and write it. What was finished is kept."""
+    # A webcam cannot be read twice, so it is smoothed and drawn as a stream.
+    live, kinds, drawn = isinstance(job.source, int), set(options.save), []
+    target = Target(job.stem, side_view=options.side_view)
+    range_of_times = options.start, options.end
+    frames = inferencer.video(
+        job.source, *range_of_times, options.smooth and live, options.track_ids
+    )
+    if "json" in kinds:
+        frames = journalled(frames, inferencer.info, job.mark, target)
+    if live and "overlay" in kinds:
+        frames = drawn_live(frames, inferencer.info, job.mark, target)
+        kinds, drawn = kinds - {"overlay"}, [target.path("mp4")]
+
+    recorder, complete = ClipRecorder(inferencer.info), False
+    with deferred_signals() as stop:
+        try:
+            with closing(_with_progress(frames, job, options)) as shown:
+                for frame in shown:
+                    recorder.add(frame)
+                    if stop.is_set():
+                        break
+                else:
+                    complete = True
+        finally:
+            if len(recorder):
+                clip = recorder.finish(complete=complete, source=job.mark)
+                clip = refine(clip, options.smooth and not live)
+                images = partial(replay, Path(job.name), clip)
+                written = write_kinds(clip, Target(job.stem, images, options.side_view), kinds)
+    if not len(recorder):
+        raise InputError("has no frame in that range.")
+    return clip, written + drawn
+
+
+def _with_progress(frames: Frames, job: Job, options: Options) -> Frames:
+    ends = [options.end, seconds_of(job.source) if isinstance(job.source, Path) else None]
+    total = max(min(filter(None, ends), default=0) - options.start, 0) or None
+    layout = "{l_bar}{bar}| {n:.1f}/{total:.1f} s [{elapsed}<{remaining}]"
+    layout = layout if total else "{desc}: {n:.1f} s"
+    with (
+        closing(frames),
+        tqdm(desc=job.stem.name, total=total, bar_format=layout, leave=False, disable=None) as bar,
+    ):
         for frame in frames:
             yield frame
-            bar.update(min(frame.time - start, total or frame.time) - bar.n)
+            bar.update(min(frame.time - options.start, total or frame.time) - bar.n)

@@ -25,8 +25,11 @@ def pinhole(focal: float, width: int, height: int) -> Tensor:
 
 
 def default_focal(width: int, height: int) -> float:
-    """The focal length in pixels assumed for an unknown lens: a diagonal view of 37 degrees."""
-    return 1.5 * math.hypot(width, height)
+    """The focal length in pixels assumed for an unknown lens: a diagonal view of 67 degrees.
+
+    That is 32 mm in full-frame terms, between a phone's photos (26) and its stabilised video.
+    """
+    return 0.75 * math.hypot(width, height)
 
 
 def project(points_cam: Tensor, intrinsics: Tensor) -> Tensor:

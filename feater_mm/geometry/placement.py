@@ -17,7 +17,7 @@ class Placement(NamedTuple):
 
     rotation: Tensor  # (B, 3, 3)
     pelvis_cam: Tensor  # (B, 3)
-    intrinsics: Tensor  # (3, 3)
+    intrinsics: Tensor  # (3, 3), or (B, 3, 3) as given
 
     def apply(self, points_crop: Any) -> Tensor:
         """Place points (B, N, 3) given about the pelvis."""

@@ -1,6 +1,7 @@
 """Boxes that the user supplies: from Python, or in a COCO file."""
 
 import json
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -10,16 +11,19 @@ from typing import Any
 import numpy as np
 
 from feater_mm.errors import InputError
+from feater_mm.structures.detection import Detections, Detector, VideoDetector
 
 MAX_PEOPLE = 1000
+_FARTHEST = 10  # sizes of the picture
+_FRACTIONS = 2  # pixels; x + width, with both in fractions, is at most this
 _LEAST_SCORE = 0.3  # Files of detections go down to scores near zero.
 
 
 def checked_boxes(boxes: Any, width: int, height: int) -> np.ndarray:
     """Corners (N, 4) that each enclose some of the picture."""
     try:
-        array = np.array(boxes, np.float32).reshape(len(boxes), 4)
-    except (ValueError, TypeError) as error:
+        array = np.array(boxes, float).reshape(len(boxes), 4)
+    except (ValueError, TypeError, OverflowError) as error:
         raise InputError("Expected boxes as [[x1, y1, x2, y2], ...].") from error
     if len(array) > MAX_PEOPLE:
         raise InputError(f"{len(array)} boxes are past the limit of {MAX_PEOPLE} in one picture.")
@@ -30,7 +34,40 @@ def checked_boxes(boxes: Any, width: int, height: int) -> np.ndarray:
             )
         if (box[2:] <= 0).any() or (box[:2] >= (width, height)).any():
             raise InputError(f"Box {box.tolist()} lies outside the {width}x{height} picture.")
-    return array
+        if np.abs(box).max() > _FARTHEST * max(width, height):
+            raise InputError(f"Box {box.tolist()} reaches far past the {width}x{height} picture.")
+        if np.abs(box).max() <= _FRACTIONS < min(width, height):
+            raise InputError(
+                f"Box {box.tolist()} seems to be in fractions of the picture. Expected pixels."
+            )
+    return array.astype(np.float32)
+
+
+class CheckedDetector:
+    """A ``VideoDetector`` from a user's detector, whose answers are checked like given boxes."""
+
+    def __init__(self, detector: Detector) -> None:
+        self._for_photos = detector
+        self._for_videos: Detector = detector
+        self.threshold = -math.inf
+        if isinstance(detector, VideoDetector):
+            self._for_videos, self.threshold = detector.candidates, detector.threshold
+
+    def __call__(self, image: np.ndarray) -> Detections:
+        return _detect(self._for_photos, image)
+
+    def candidates(self, image: np.ndarray) -> Detections:
+        return _detect(self._for_videos, image)
+
+
+def _detect(detector: Detector, image: np.ndarray) -> Detections:
+    found = detector(image)
+    try:
+        boxes, scores = found
+        scores = np.asarray_chkfinite(scores, np.float32).reshape(len(boxes))
+    except (ValueError, TypeError) as error:
+        raise InputError("Expected the detector to return boxes (N, 4) and scores (N,).") from error
+    return checked_boxes(boxes, *image.shape[1::-1]), scores
 
 
 def _key(identifier: object) -> str:

@@ -1,49 +1,47 @@
 """Find people with any MMDetection model."""
 
+import warnings
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
-from mmcv.cnn import fuse_conv_bn
 from mmengine import DefaultScope
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.infer import BaseInferencer
 from torchvision.ops import nms
 
 from feater_mm import zoo
-from feater_mm.backends.cache import folder_for
-from feater_mm.backends.stages import Backend, accelerate
+from feater_mm.backends import Runtime
+from feater_mm.backends.compiled import Network
+from feater_mm.backends.eager import ieee_float32
+from feater_mm.backends.folding import prepare
+from feater_mm.backends.graph import ExportError
 from feater_mm.errors import InputError
 from feater_mm.inference.loading import load_weights, read_config
-from feater_mm.models.pointwise import quicken_linear_layers
-from feater_mm.weights.sources import DETR
+from feater_mm.structures.detection import Detections
 
-DEFAULT_CONFIG = zoo.ROOT / "configs" / "detectors" / "detr_r50_facebook.py"
-DEFAULT_WEIGHTS = f"{DETR}facebook/detr-resnet-50"
-# DETR's scores crowd towards 1, and those of detectors that use a sigmoid do not.
-_DETR_THRESHOLD, _USUAL_THRESHOLD = 0.9, 0.4
+CONFIGS = {"detr": zoo.ROOT / "configs" / "detectors" / "detr_r50_facebook.py"}
+# The scores of a query's softmax over classes crowd towards 1, and those of a sigmoid do not.
+_SOFTMAX_THRESHOLD, _SIGMOID_THRESHOLD = 0.9, 0.4
 _SAME_PERSON_IOU = 0.7
-_FAINT = 0.6  # of the threshold
+_CANDIDATE_SHARE = 0.6  # of the threshold
 _MOST_OBLONG = 16
-# A trace of other backbones and necks may fail, or fix the size.
-_TRACEABLE = {
-    "ResNet",
-    "CSPNeXt",
-    "CSPDarknet",
-    "ChannelMapper",
-    "FPN",
-    "CSPNeXtPAFPN",
-    "YOLOXPAFPN",
-}
+# For configs without a ``backend_cfg``. A trace of other parts may fail, or fix the size.
+_TRACEABLE = {"ResNet", "CSPNeXt", "CSPDarknet"}
+_TRACEABLE |= {"ChannelMapper", "FPN", "CSPNeXtPAFPN", "YOLOXPAFPN"}
 
 
-class Detector:
-    """A person detector.
+class MMDetDetector:
+    """A ``VideoDetector``.
+
+    Its config may hold ``person_cfg``, with the default ``weights`` and ``threshold``, and the
+    reduced ``dtypes`` that it was measured in; ``video_scale``; and ``backend_cfg``.
 
     Args:
         name: ``"detr"``, a name from MMDetection's zoo such as ``"rtmdet-s"``, or a config file.
-        weights: Replaces the weights that a name implies. A config file needs it.
-        backend: Runs the backbone and the neck.
+        weights: Replaces the weights that a name implies. Other config files need it.
+        runtime: Runs the backbone and the neck.
         threshold: The least score of a person.
     """
 
@@ -52,7 +50,7 @@ class Detector:
         name: str | Path,
         weights: str | Path | None,
         device: torch.device,
-        backend: Backend,
+        runtime: Runtime,
         threshold: float | None = None,
     ) -> None:
         from mmdet.registry import MODELS
@@ -60,6 +58,11 @@ class Detector:
 
         config_path, weights = _resolve(str(name), weights)
         config = read_config(config_path)
+        own = config.get("person_cfg", {})
+        if weights is None and (weights := own.get("weights")) is None:
+            raise InputError(f"{name}: give this detector's checkpoint too, as --detector-weights.")
+        if str(weights).endswith(".safetensors") and "://" not in str(weights):
+            weights = f"{own.get('safetensors_scheme', '')}{weights}"
         with DefaultScope.overwrite_default_scope(config.get("default_scope", "mmdet")):
             model = MODELS.build(config.model)
             steps = [
@@ -72,66 +75,64 @@ class Detector:
                 [{**step, **smaller} if "scale" in step else step for step in steps]
             )
         model, meta = load_weights(model, weights, f"Expected a checkpoint of {config_path.name}.")
-        self.model = model.to(device, memory_format=torch.channels_last)
-        if name == "detr":
-            quicken_linear_layers(model)
-        parts = {type(getattr(model, part, None)).__name__ for part in ("backbone", "neck")}
-        if parts <= _TRACEABLE and not config.model.backbone.get("dcn"):
-            fuse_conv_bn(model.backbone).to(memory_format=torch.channels_last)
-            model.requires_grad_(False)
-            example = torch.zeros(2, 3, 64, 96, device=device)
-            # Only the default's recall in bfloat16 was measured.
-            if name != "detr" or backend.dtype != "bfloat16":
-                backend = Backend(backend.name)
-            accelerate(model, backend, example, lambda: folder_for(model, config.model), True)
-
-        named = {
-            key.lower(): value for key, value in {**meta, **meta.get("dataset_meta", {})}.items()
-        }
-        classes = [str(name).lower() for name in named.get("classes", ["person"])]
-        if "person" not in classes and len(classes) > 1:
-            raise InputError(f"{weights}: none of the detector's classes is 'person'.")
-        self.person = classes.index("person") if "person" in classes else 0
-        usual = _DETR_THRESHOLD if config.model.type == "DETR" else _USUAL_THRESHOLD
+        self.person = _person_class(meta, weights)
+        loss = getattr(getattr(model, "bbox_head", None), "loss_cls", None)
+        by_queries = hasattr(model, "num_queries") and not getattr(loss, "use_sigmoid", True)
+        usual = own.get("threshold", _SOFTMAX_THRESHOLD if by_queries else _SIGMOID_THRESHOLD)
         self.threshold = usual if threshold is None else threshold
 
-    def __call__(self, image_bgr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The boxes (N, 4) and scores (N,) of the people, surest first."""
-        return self._detect(self._for_photos, image_bgr, self.threshold)
+        parts = {type(getattr(model, part, None)).__name__ for part in ("backbone", "neck")}
+        if parts <= _TRACEABLE and not config.model.backbone.get("dcn"):
+            config.setdefault("backend_cfg", {"compile_through": "neck"})
+        network = Network(model, config, torch.zeros(2, 3, 64, 96, device=device), free_size=True)
+        self.model = model.to(device, memory_format=torch.channels_last)
+        if network.compile_through:
+            prepare(model, network.example)
+            if runtime.dtype not in own.get("dtypes", ()):
+                runtime = Runtime(runtime.name)
+            try:
+                self.model = network.backend(runtime).as_model()
+            except ExportError as error:
+                warnings.warn(f"{error} The detector runs in PyTorch instead.", stacklevel=2)
 
-    def candidates(self, image_bgr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The same for a video's frame, with fainter ones too, which can confirm a track."""
-        return self._detect(self._for_videos, image_bgr, _FAINT * self.threshold)
+    def __call__(self, image: np.ndarray) -> Detections:
+        """The people in an RGB picture, surest first."""
+        return self._detect(self._for_photos, image, self.threshold)
+
+    def candidates(self, image: np.ndarray) -> Detections:
+        """The same for a video's frame, with low scores too."""
+        return self._detect(self._for_videos, image, _CANDIDATE_SHARE * self.threshold)
 
     @torch.inference_mode()
-    def _detect(
-        self, pipeline: Compose, image_bgr: np.ndarray, threshold: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _detect(self, pipeline: Compose, image: np.ndarray, threshold: float) -> Detections:
         # A strip would be scaled to no pixels at all.
-        spare = [
-            max(max(image_bgr.shape) // _MOST_OBLONG - side, 0) for side in image_bgr.shape[:2]
-        ]
-        if any(spare):
-            image_bgr = np.pad(image_bgr, ((0, spare[0]), (0, spare[1]), (0, 0)))
-        batch = pseudo_collate([pipeline({"img": image_bgr, "img_id": 0})])
-        found = self.model.test_step(batch)[0].pred_instances
+        least_side = max(image.shape) // _MOST_OBLONG
+        below, beside = (max(least_side - side, 0) for side in image.shape[:2])
+        if below or beside:
+            image = np.pad(image, ((0, below), (0, beside), (0, 0)))
+        picture = {"img": cv2.cvtColor(image, cv2.COLOR_RGB2BGR), "img_id": 0}
+        with ieee_float32():
+            found = self.model.test_step(pseudo_collate([pipeline(picture)]))[0].pred_instances
         solid = (found.bboxes[:, 2:] > found.bboxes[:, :2]).all(1)
         found = found[solid & (found.labels == self.person) & (found.scores >= threshold)].cpu()
         kept = nms(found.bboxes, found.scores, _SAME_PERSON_IOU)
         return found.bboxes[kept].numpy(), found.scores[kept].numpy()
 
 
-def _resolve(name: str, weights: str | Path | None) -> tuple[Path, str | Path]:
+def _person_class(meta: dict, weights: str | Path) -> int:
+    named = {key.lower(): value for key, value in {**meta, **meta.get("dataset_meta", {})}.items()}
+    classes = [str(name).lower() for name in named.get("classes", ["person"])]
+    if "person" not in classes and len(classes) > 1:
+        raise InputError(f"{weights}: none of the detector's classes is 'person'.")
+    return classes.index("person") if "person" in classes else 0
+
+
+def _resolve(name: str, weights: str | Path | None) -> tuple[Path, str | Path | None]:
     """The config and the checkpoint of a detector."""
     import mmdet
 
-    if name == "detr":
-        own_file = weights is not None and str(weights).endswith(".safetensors")
-        return DEFAULT_CONFIG, f"{DETR}{weights}" if own_file else weights or DEFAULT_WEIGHTS
-    if Path(name).is_file():
-        if weights is None:
-            raise InputError(f"{name}: give this detector's checkpoint too, as --detector-weights.")
-        return Path(name), weights
+    if name in CONFIGS or Path(name).is_file():
+        return CONFIGS.get(name, Path(name)), weights
     root = Path(BaseInferencer._get_repo_or_mim_dir(mmdet.__name__))
     for entry in BaseInferencer._get_models_from_metafile(str(root)):
         known = [entry["Name"], *np.atleast_1d(entry.get("Alias", []))]

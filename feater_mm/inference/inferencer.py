@@ -1,26 +1,35 @@
 """The Python interface: pictures and videos in, people out."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 
+from feater_mm.backends import Runtime
 from feater_mm.backends.choice import check_options
 from feater_mm.errors import InputError
-from feater_mm.geometry.skeleton import JOINT_NAMES
-from feater_mm.inference.boxes import checked_boxes
-from feater_mm.inference.detector import Detector
+from feater_mm.geometry.camera import default_focal
+from feater_mm.inference.boxes import CheckedDetector, checked_boxes
+from feater_mm.inference.detector import MMDetDetector
 from feater_mm.inference.estimator import Estimator
 from feater_mm.inference.loading import choose_device
-from feater_mm.media.images import ImageLike, read_image
+from feater_mm.media.images import ImageLike, read_picture
 from feater_mm.media.video import read_frames
-from feater_mm.motion.smoothing import smoothed
-from feater_mm.structures.person import Frame, Person
-from feater_mm.tracking.tracker import Tracker, largest
+from feater_mm.motion.smoothing import smooth_stream
+from feater_mm.motion.steps import refine
+from feater_mm.outputs.naming import mark_of
+from feater_mm.structures.camera import Camera
+from feater_mm.structures.clip import Clip
+from feater_mm.structures.detection import Detector, VideoDetector
+from feater_mm.structures.person import Frame, Frames, Person
+from feater_mm.structures.recorder import record
+from feater_mm.tracking.measures import largest
+from feater_mm.tracking.tracker import Tracker
+
+Boxes = Sequence[Sequence[float]] | np.ndarray
 
 
 class Inferencer:
@@ -32,11 +41,13 @@ class Inferencer:
         body: ``"open"``, an SMPL file or a folder of them. By default, the config's.
         backend: ``"torch"``, ``"onnxruntime"``, ``"openvino"``, or ``"auto"`` for the fastest.
         detector: ``"detr"``, an MMDetection zoo name or config, or ``"none"`` to take the whole
-            picture as one person. It is loaded when first needed.
+            picture as one person. It is loaded when first needed. Or a ``Detector`` of your own:
+            any function from an RGB array to boxes (N, 4) and scores (N,).
         detector_weights: That detector's checkpoint.
         detector_threshold: The least score of a person.
         max_people: Of those detected, pose only this many, the largest.
-        focal: The focal length in pixels. By default, 1.5 times the picture's diagonal.
+        focal: The focal length in pixels. By default, the one that each file states, or else 0.75
+            times the picture's diagonal.
         precision: ``"full"``, ``"reduced"``, or ``"auto"``: reduced where a check finds that it
             moves the vertices by under 5 mm.
         flip_test: Average with the mirrored crop: slightly more exact, and twice the work.
@@ -49,7 +60,7 @@ class Inferencer:
         body: str | Path | None = None,
         backend: str = "auto",
         *,
-        detector: str | Path | None = "detr",
+        detector: str | Path | Detector | None = "detr",
         detector_weights: str | Path | None = None,
         detector_threshold: float | None = None,
         max_people: int | None = None,
@@ -58,47 +69,60 @@ class Inferencer:
         precision: str = "auto",
         flip_test: bool = False,
     ) -> None:
+        self._options = {k: v for k, v in locals().items() if k != "self"}
         check_options(backend, precision)
         if focal is not None and not 0 < focal < math.inf:
             raise InputError(f"The focal length must be a positive number of pixels, not {focal}.")
         if max_people is not None and max_people < 1:
             raise InputError(f"The number of people must be 1 or more, not {max_people}.")
         self.device = choose_device(device or (None if backend in ("auto", "torch") else "cpu"))
-        self.max_people = max_people
-        self._detector_options = detector, detector_weights, detector_threshold
+        self.max_people, self.focal = max_people, focal
 
-        self.estimator = Estimator(model, weights, body, self.device, flip_test, focal)
-        self.backend = self.estimator.accelerate(backend, precision)
-        self.model, self.body = self.estimator.model, self.estimator.body
+        self.estimator = Estimator(model, weights, body, self.device, flip_test)
+        self.estimator.accelerate(backend, precision)
+        self.backend: Runtime = self.estimator.backend.runtime
+        self.model, self.info = self.estimator.model, self.estimator.info
+        self.body = self.info.body
         self.faces: np.ndarray | None = self.body.faces if self.body else None
-        self.joint_names = list(JOINT_NAMES) if self.body else []
-        self.keypoint_names = list(self.model.dataset_meta["keypoint_id2name"].values())
-        self.links = self.model.dataset_meta["skeleton_links"]
+        self.joint_names, self.keypoint_names = self.info.joint_names, self.info.keypoint_names
+        self.links = self.info.links
+
+    def __reduce__(self) -> tuple[Callable[[], "Inferencer"], tuple]:
+        """Another process loads the model anew, since the engines' state cannot be copied."""
+        return partial(type(self), **self._options), ()
 
     @cached_property
-    def detector(self) -> Detector | None:
+    def detector(self) -> VideoDetector | None:
         """The person detector, or ``None`` if the whole picture is one person."""
-        name, weights, threshold = self._detector_options
+        name, weights, threshold = (
+            self._options[key] for key in ("detector", "detector_weights", "detector_threshold")
+        )
+        if callable(name):
+            return CheckedDetector(name)
         if name is None or name == "none":
             return None
-        return Detector(name, weights, self.device, self.backend, threshold)
+        return MMDetDetector(name, weights, self.device, self.backend, threshold)
 
-    def __call__(
-        self, image: ImageLike, boxes: Sequence[Sequence[float]] | np.ndarray | None = None
-    ) -> list[Person]:
+    def __call__(self, image: ImageLike, boxes: Boxes | None = None) -> list[Person]:
         """The people in a file, a PIL image or an RGB array.
 
         Args:
             boxes: Tight (x1, y1, x2, y2) pixel boxes, which replace the detector's.
         """
-        pixels = _bgr(read_image(image))
-        height, width = pixels.shape[:2]
+        return self.estimate(read_picture(image), boxes).people
+
+    def estimate(self, frame: Frame, boxes: Boxes | None = None) -> Frame:
+        """A frame taken by itself, with its people and the camera that they are placed in."""
+        camera = self._camera_of(frame)
         if boxes is None and self.detector:
-            boxes, scores = self.detector(pixels)
+            boxes, scores = self.detector(frame.image)
             kept = largest(boxes, self.max_people)
-            return self.estimator(pixels, boxes[kept], scores[kept])
-        boxes = checked_boxes([[0, 0, width, height]] if boxes is None else boxes, width, height)
-        return self.estimator(pixels, boxes, np.ones(len(boxes), np.float32))
+            boxes, scores = boxes[kept], scores[kept]
+        else:
+            boxes = checked_boxes([[0, 0, *frame.size]] if boxes is None else boxes, *frame.size)
+            scores = np.ones(len(boxes), np.float32)
+        people = self.estimator(frame.image, boxes, scores, camera)
+        return replace(frame, people=people, camera=camera)
 
     def video(
         self,
@@ -107,42 +131,45 @@ class Inferencer:
         end: float | None = None,
         smooth: bool = True,
         track_ids: Collection[int] | None = None,
-    ) -> Iterator[Frame]:
-        """Each frame of a video file, or of the webcam of this number, with its people.
+    ) -> Frames:
+        """A stream of the frames of a video file, or of the webcam of this number.
 
         Args:
             start: With ``end``, the range of times to read, in seconds.
-            smooth: Steady each track's motion, and give it one shape. Frames then arrive up to
+            smooth: Smooth each track's motion, and give it one shape. Frames then arrive up to
                 half a second late.
             track_ids: Leave out everyone else.
         """
-        frames = self._tracked(read_frames(source, start, end))
-        if track_ids is not None:
-            frames = (
-                replace(frame, people=[p for p in frame.people if p.track_id in track_ids])
-                for frame in frames
-            )
-        if smooth:
-            return smoothed(
-                frames, self.body, self.body is not None and self.model.head.mesh.parametric
-            )
-        return frames
+        frames = self._tracked(read_frames(source, start, end), track_ids)
+        return smooth_stream(frames, self.info) if smooth else frames
 
-    def _tracked(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+    def clip(
+        self,
+        source: str | Path | int,
+        start: float = 0,
+        end: float | None = None,
+        smooth: bool = True,
+        track_ids: Collection[int] | None = None,
+    ) -> Clip:
+        """The whole result for a video, as ``feater infer`` saves it. Arguments as ``video``'s."""
+        frames = self.video(source, start, end, False, track_ids)
+        mark = mark_of(source if isinstance(source, int) else Path(source).expanduser())
+        return refine(record(frames, self.info, source=mark), smooth)
+
+    def _camera_of(self, frame: Frame) -> Camera:
+        if self.focal is not None:
+            return Camera.from_focal(frame.size, self.focal, "given")
+        return frame.camera or Camera.from_focal(frame.size, default_focal(*frame.size), "assumed")
+
+    def _tracked(self, frames: Frames, track_ids: Collection[int] | None) -> Frames:
         tracker = None
         for frame in frames:
+            camera = self._camera_of(frame)
             if self.detector is None:
-                yield replace(frame, people=self(frame.image))
-                continue
-            tracker = tracker or Tracker(
-                self.detector.candidates,
-                self.detector.threshold,
-                self.estimator,
-                self.links,
-                self.max_people,
-            )
-            yield replace(frame, people=tracker(_bgr(frame.image), frame.time))
-
-
-def _bgr(image: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(image, cv2.COLOR_RGB2BGR)  # OpenMMLab's order
+                people = self.estimate(frame).people
+            else:
+                pose = partial(self.estimator, camera=camera)
+                tracker = tracker or Tracker(self.detector, pose, self.links, self.max_people)
+                people = tracker(frame.image, frame.time)
+            people = [p for p in people if track_ids is None or p.track_id in track_ids]
+            yield replace(frame, people=people, camera=camera)

@@ -7,24 +7,12 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from feater_mm.errors import InputError
+from feater_mm.media.lens import exif_camera
+from feater_mm.structures.person import Frame
 
 MAX_PIXELS = 160_000_000
 MAX_SIDE = 32_000  # OpenCV warps nothing longer.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
-SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".webp",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".gif",
-    ".ppm",
-    ".avif",
-    ".heic",  # not read, but named rather than skipped
-)
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -39,7 +27,12 @@ ImageLike = str | Path | np.ndarray | Image.Image
 
 
 def read_image(source: ImageLike) -> np.ndarray:
-    """Read a file, a PIL image, or a uint8 array that is grey, RGB or RGBA."""
+    """The pixels of ``read_picture``."""
+    return read_picture(source).image
+
+
+def read_picture(source: ImageLike) -> Frame:
+    """Read a file, a PIL image, or a uint8 array that is grey, RGB or RGBA, as frame 0."""
     if isinstance(source, np.ndarray):
         if source.dtype != np.uint8 or source.shape[2:] not in ((), (3,), (4,)) or source.ndim < 2:
             raise InputError(
@@ -47,10 +40,10 @@ def read_image(source: ImageLike) -> np.ndarray:
             )
         if source.shape[2:] == (3,):
             _check_size(len(source), source.shape[1], "The image")
-            return source
+            return Frame(0, 0.0, [], source)
         source = Image.fromarray(source)
     if isinstance(source, Image.Image):
-        return _to_rgb(source, "The image")
+        return _to_frame(source, "The image")
     Image.init()
     try:
         with warnings.catch_warnings():
@@ -61,7 +54,7 @@ def read_image(source: ImageLike) -> np.ndarray:
                 Path(source).expanduser().open("rb") as file,
                 Image.open(file, formats=formats) as image,
             ):
-                return _to_rgb(image, source)
+                return _to_frame(image, source)
     except Image.UnidentifiedImageError as error:
         raise InputError(
             f"{source}: not an image that can be read. Expected {', '.join(FORMATS)}."
@@ -87,19 +80,21 @@ def _check_size(height: int, width: int, name: object) -> None:
         raise InputError(f"{name}: has no pixels.")
 
 
-def _to_rgb(image: Image.Image, name: object) -> np.ndarray:
+def _to_frame(image: Image.Image, name: object) -> Frame:
     _check_size(image.height, image.width, name)
     if image.mode == "F":
         raise InputError(
             f"{name}: floating-point pixels have no set range. Save it with 8 or 16 bits."
         )
     image.load()
+    exif = image.getexif()
     # ``exif_transpose`` would write the metadata anew, and fails on some cameras' types.
-    if (turn := _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
+    if (turn := _UPRIGHT.get(exif.get(ExifTags.Base.Orientation, 1))) is not None:
         image = image.transpose(turn)
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey rather than scale it.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if "A" in image.mode.removeprefix("LAB") or "transparency" in image.info:
         # What hides under transparent pixels is not part of the picture.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+    pixels = np.array(image if image.mode == "RGB" else image.convert("RGB"))
+    return Frame(0, 0.0, [], pixels, exif_camera(exif, image.size))

@@ -13,7 +13,8 @@ import cv2
 import numpy as np
 
 from feater_mm.errors import InputError
-from feater_mm.structures.person import Frame
+from feater_mm.media.lens import video_camera
+from feater_mm.structures.person import Frame, Frames
 
 MAX_SIDE = 8192
 # Playlists and the like are left out: they would make FFmpeg open other files, or the network.
@@ -23,9 +24,7 @@ _ANY_TAGS: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[
 _TICK = 1e-4  # seconds; the least by which times rise
 
 
-def read_frames(
-    source: str | Path | int, start: float = 0, end: float | None = None
-) -> Iterator[Frame]:
+def read_frames(source: str | Path | int, start: float = 0, end: float | None = None) -> Frames:
     """The frames with ``start <= time < end``, without people. A number names a webcam."""
     end = math.inf if end is None else end
     if not 0 <= start < end:
@@ -91,7 +90,7 @@ def _decode(path: Path, container: Any, stream: Any, from_start: bool) -> Iterat
         raise InputError(f"{path}: {damaged} of its frames are damaged, and were left out.")
 
 
-def _file(path: Path, start: float, end: float) -> Iterator[Frame]:
+def _file(path: Path, start: float, end: float) -> Frames:
     with _opened(path) as (container, stream):
         kind, step = container.format.name, 1 / float(stream.guessed_rate or 30)
         # Only these two are sure to have timestamps and an index to seek by.
@@ -112,8 +111,13 @@ def _file(path: Path, start: float, end: float) -> Iterator[Frame]:
             if when >= end:
                 break
             if when >= start:
+                image = _upright(picture, *size)
+                if not found:
+                    camera = video_camera(
+                        container.metadata | stream.metadata, (image.shape[1], len(image))
+                    )
                 found = True
-                yield Frame(first + decoded, when, [], _upright(picture, *size))
+                yield Frame(first + decoded, when, [], image, camera)
         if not found:
             raise InputError(f"{path}: has no frame from {start} s on.")
 
@@ -129,7 +133,7 @@ def _upright(picture: Any, width: int, height: int) -> np.ndarray:
     return cv2.flip(image, -1 if a < 0 and d < 0 else int(a < 0)) if min(a, d) < 0 else image
 
 
-def _webcam(number: int, start: float, end: float) -> Iterator[Frame]:
+def _webcam(number: int, start: float, end: float) -> Frames:
     camera = cv2.VideoCapture(number)
     try:
         camera.set(cv2.CAP_PROP_BUFFERSIZE, 1)  # A slow model should skip frames, not trail them.

@@ -1,9 +1,8 @@
-"""Steady each track by fitting short curves through its past and its future, so nothing lags."""
+"""Smooth each track by local regression over its past and its future, so that nothing lags."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,19 +11,22 @@ from feater_mm.body import Body
 from feater_mm.errors import InputError
 from feater_mm.geometry.rotations import nearest_rotation
 from feater_mm.geometry.skeleton import NUM_JOINTS, bones
-from feater_mm.structures.person import Frame, Person
-from feater_mm.tracking.tracker import REMEMBERED_FOR
+from feater_mm.structures.clip import Clip, ModelInfo, as_batch
+from feater_mm.structures.person import Frame, Frames
+from feater_mm.structures.track import Poses, Track, map_arrays
+from feater_mm.utils.spool import Spool
 
-_REACH = 0.5  # seconds, to either side
-_MAX_AHEAD = 32  # frames; bounds the memory for slow-motion video
-_POSE_SIGMA = 0.05  # seconds. A parabola over this keeps motion up to about 5 Hz.
+_HALF_WINDOW = 0.5  # seconds
+_MAX_AHEAD = 32  # frames; bounds a stream's memory for slow-motion video
+_POSE_SIGMA = 0.05  # seconds. A quadratic fit of this width keeps motion up to about 5 Hz.
 _DEPTH_SIGMA = 0.22  # One camera measures depth ten times worse than it does sideways motion.
+_LEAST_DEPTH = 0.05  # metres
 
 
 def local_fit(
     times: np.ndarray, values: np.ndarray, sigma: float, degree: int, outlier: float
 ) -> np.ndarray:
-    """The value (G, C) at time 0 of a polynomial through ``values`` (T, G, C), near that time.
+    """Robust local polynomial regression of ``values`` (T, G, C), evaluated at time 0: (G, C).
 
     Each of the G groups discounts its samples that lie more than ``outlier`` off the curve, such
     as one frame with left and right exchanged.
@@ -34,7 +36,7 @@ def local_fit(
     near = np.abs(times) < 3 * sigma
     steps, values = times[near] / sigma, values[near].swapaxes(0, 1)
     basis, closeness = np.vander(steps, degree + 1, increasing=True), np.exp(-(steps**2) / 2)
-    stiffness = np.diag([0, *[1e-3] * degree])  # for tracks of one or two frames
+    ridge = np.diag([0, *[1e-3] * degree])  # for tracks of one or two frames
     # The median, as a first guess, is not drawn towards an outlier as a curve would be.
     nearest = np.argsort(np.abs(steps))[:5]
     curve, tolerance = np.median(values[:, nearest], 1, keepdims=True), 3 * outlier
@@ -43,57 +45,66 @@ def local_fit(
         weighted = basis.T * (closeness / (1 + errors**2))[:, None]
         weighted /= weighted[:, :1].sum(2, keepdims=True)
         # NumPy's solver would wake its BLAS threads, which then spin beside the network's.
-        system = map(torch.from_numpy, (weighted @ basis + stiffness, weighted @ values))
+        system = map(torch.from_numpy, (weighted @ basis + ridge, weighted @ values))
         terms = torch.linalg.solve(*system).numpy()
         curve, tolerance = basis @ terms, outlier
     return terms[:, 0]
 
 
-def smoothed(
-    frames: Iterable[Frame], body: Body | None, parametric: bool = True
-) -> Iterator[Frame]:
-    """The same frames, each as soon as enough of its future has come.
+def smooth(clip: Clip) -> Clip:
+    """The clip with smooth tracks, each of one shape: the mean over its first half second."""
+    times = clip.times
+    # The window of each frame, as a stream would have it.
+    firsts = np.searchsorted(times, times - _HALF_WINDOW)
+    aheads = (times[at : at + _MAX_AHEAD] - time for at, time in enumerate(times))
+    lasts = [at + np.count_nonzero(ahead <= _HALF_WINDOW) for at, ahead in enumerate(aheads)]
 
-    Args:
-        parametric: The meshes are the body's, and can be posed anew. Others are averaged.
-    """
-    past: deque[Frame] = deque()
+    def rows_of(track: Track) -> Iterator[Track]:
+        betas = None
+        for frame in track.frames:
+            start, stop = np.searchsorted(track.frames, (firsts[frame], lasts[frame] + 1))
+            window = track[start:stop]
+            row = _smooth_row(window, times[window.frames] - times[frame], betas, clip.model)
+            betas = row.poses.betas[0] if row.poses else None
+            yield row
+
+    def smooth_track(track: Track) -> Track:
+        rows = rows_of(track)
+        spools = map_arrays(Spool, next(rows))
+        for row in rows:
+            map_arrays(Spool.append, spools, row)
+        return map_arrays(Spool.close, spools)
+
+    return replace(clip, tracks=tuple(map(smooth_track, clip.tracks)))
+
+
+def smooth_stream(frames: Iterable[Frame], model: ModelInfo) -> Frames:
+    """``smooth`` for a stream: each frame comes out as soon as enough of its future is in."""
     ahead: deque[Frame] = deque()
-    shapes: dict[int, tuple[np.ndarray, float]] = {}
+    window: deque[tuple[float, dict[int, Track]]] = deque()
+    shapes: dict[int, np.ndarray] = {}
 
     def release() -> Frame:
-        frame = ahead[0]
-        while past and past[0].time < frame.time - _REACH:
-            past.popleft()
-        for track_id in [
-            key
-            for key, (_, seen) in shapes.items()
-            if past and seen < past[-1].time - REMEMBERED_FOR
-        ]:
-            del shapes[track_id]
-        tracks: dict[int, list[tuple[float, Person]]] = {}
-        for other in (*past, *ahead):
-            for person in other.people:
-                tracks.setdefault(person.track_id, []).append((other.time - frame.time, person))
-        people = []
-        for person in frame.people:
-            offsets, track = zip(*tracks[person.track_id], strict=True)
-            times, size = np.array(offsets), (person.box[2:] - person.box[:2]).max()
-            keypoints = local_fit(times, _column(track, "keypoints"), _POSE_SIGMA, 2, 0.06 * size)
-            person = replace(person, keypoints=keypoints.astype(np.float32))
-            if body is not None:
-                betas, _ = shapes.get(person.track_id) or (_column(track, "betas").mean(0), 0)
-                shapes[person.track_id] = betas, frame.time
-                person = replace(person, **_steady_mesh(times, track, betas, body, parametric))
-            people.append(person)
-        past.append(replace(ahead.popleft(), image=np.empty(0)))
+        frame, people = ahead.popleft(), []
+        assert frame.camera is not None
+        while window[0][0] < frame.time - _HALF_WINDOW:
+            window.popleft()
+        for key in (person.track_id for person in frame.people):
+            offsets = np.array([time - frame.time for time, rows in window if key in rows])
+            track = Track.concatenate([rows[key] for _, rows in window if key in rows])
+            row = _smooth_row(track, offsets, shapes.get(key), model)
+            if row.poses:
+                shapes[key] = row.poses.betas[0]
+            people.append(model.person_of(row, 0, frame.camera))
         return replace(frame, people=people)
 
     failure = None
     try:
         for frame in frames:
             ahead.append(frame)
-            while len(ahead) > _MAX_AHEAD or frame.time - ahead[0].time > _REACH:
+            rows = {person.track_id: model.track_of(person, frame.index) for person in frame.people}
+            window.append((frame.time, rows))
+            while len(ahead) > _MAX_AHEAD or frame.time - ahead[0].time > _HALF_WINDOW:
                 yield release()
     except InputError as error:  # The frames before the damage are still good.
         failure = error
@@ -103,54 +114,43 @@ def smoothed(
         raise failure
 
 
-def _column(track: Sequence[Person], name: str) -> np.ndarray:
-    return np.array([getattr(person, name) for person in track])
+def _smooth_row(
+    window: Track, times: np.ndarray, betas: np.ndarray | None, model: ModelInfo
+) -> Track:
+    """The row at time 0, in the shape ``betas`` or else the window's mean."""
+    row = window[[int(np.abs(times).argmin())]]
+    observations = []
+    for seen, now in zip(window.observations, row.observations, strict=True):
+        size = (now.box[0, 2:] - now.box[0, :2]).max()
+        keypoints = local_fit(times, seen.keypoints, _POSE_SIGMA, 2, 0.06 * size)
+        observations.append(replace(now, keypoints=keypoints.astype(np.float32)[None]))
+    row = replace(row, observations=tuple(observations))
+    if window.poses is None or model.body is None:
+        return row
+    betas = window.poses.betas.mean(0) if betas is None else betas
+    return replace(row, poses=_smooth_pose(window.poses, times, betas, model.body))
 
 
 @torch.inference_mode()
-def _steady_mesh(
-    times: np.ndarray, track: Sequence[Person], betas: np.ndarray, body: Body, parametric: bool
-) -> dict[str, Any]:
-    def tensor(array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(body.template)
+def _smooth_pose(window: Poses, times: np.ndarray, betas: np.ndarray, body: Body) -> Poses:
+    def fit_points(points: np.ndarray) -> np.ndarray:
+        flat = local_fit(times, points.reshape(len(times), 1, -1), _POSE_SIGMA, 2, np.inf)
+        return flat.reshape(1, -1, 3).astype(np.float32)
 
     # Matrices have no seam at 180 degrees, and no sign to choose.
-    matrices = _column(track, "rotations").reshape(len(track), -1, 9)
-    rotations = nearest_rotation(
-        tensor(local_fit(times, matrices, _POSE_SIGMA, 2, 0.5)).view(-1, 3, 3)
-    )
-    rest = body.rest_points(tensor(np.vstack([betas, _column(track, "betas")])))
-    statures = bones(rest).norm(dim=-1).sum(1).cpu().numpy()
+    matrices = local_fit(times, window.rotations.reshape(len(times), -1, 9), _POSE_SIGMA, 2, 0.5)
+    rotations = nearest_rotation(as_batch(matrices).view(1, -1, 3, 3))
+    rest = body.rest_points(torch.tensor(np.vstack([betas, window.betas])))
+    statures = bones(rest).norm(dim=-1).sum(1).numpy()
 
-    pelvises = _column(track, "joints_cam")[:, :1]
+    pelvises = window.joints[:, :1]
+    depths = pelvises[..., 2:].clip(_LEAST_DEPTH)
     # A taller shape looks the same from farther away.
-    distances = np.log(pelvises[..., 2:].clip(0.05) * (statures[0] / statures[1:, None, None]))
-    depth = np.exp(local_fit(times, distances, _DEPTH_SIGMA, 1, 0.1))
-    slopes = local_fit(
-        times, pelvises / pelvises[..., 2:].clip(0.05), _POSE_SIGMA, 2, 0.15 / depth.item()
-    )
-    pelvis = (slopes * depth).astype(np.float32)
-    if parametric:
-        vertices, joints = (
-            part[0].cpu().numpy() for part in body(rotations[None], tensor(betas)[None])
-        )
-    else:
-        vertices, joints = (
-            local_fit(
-                times,
-                (_column(track, name) - pelvises).reshape(len(track), 1, -1),
-                _POSE_SIGMA,
-                2,
-                np.inf,
-            )
-            .reshape(-1, 3)
-            .astype(np.float32)
-            for name in ("vertices_cam", "joints_cam")
-        )
-    return {
-        "rotations": rotations.cpu().numpy(),
-        "betas": betas,
-        "translation": pelvis[0] - rest[0, 0].cpu().numpy(),
-        "joints_cam": joints[:NUM_JOINTS] + pelvis,
-        "vertices_cam": vertices + pelvis,
-    }
+    log_depths = np.log(depths * (statures[0] / statures[1:, None, None]))
+    depth = np.exp(local_fit(times, log_depths, _DEPTH_SIGMA, 1, 0.1))
+    ray = local_fit(times, pelvises / depths, _POSE_SIGMA, 2, 0.15 / depth.item())
+    if window.vertex_offsets is None:
+        offsets, joints = None, body.pose_points(rotations, as_batch(betas))[:, :NUM_JOINTS].numpy()
+    else:  # A free mesh's joints do not follow from its rotations.
+        offsets, joints = fit_points(window.vertex_offsets), fit_points(window.joints - pelvises)
+    return Poses(rotations.numpy(), betas[None], joints + (ray * depth).astype(np.float32), offsets)

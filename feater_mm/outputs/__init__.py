@@ -1,4 +1,23 @@
-"""The files that ``feater infer`` writes. Each kind is a ``Writer``, fed one frame at a time."""
+"""The files that a clip is saved as. Importing this module is cheap; a writer's own is not."""
 
-MARK_FILE = ".source"
-"""In a folder of numbered results, it says which input they are of."""
+from typing import NamedTuple
+
+
+class Kind(NamedTuple):
+    """One kind of output. Every file that it writes must carry ``clip.source`` near either end,
+    or else be added through a ``ResultFolder``."""
+
+    module: str  # in this package, with a function ``write`` that is a ``Writer``
+    suffixes: tuple[str, ...] = ()  # of ``<stem>.<suffix>``
+    numbered: str | None = None  # a regular expression for its files in the folder ``<stem>``
+    needs_mesh: bool = False
+
+
+KINDS = {  # Written in this order: the quick ones first, in case the run is cut short.
+    "json": Kind("json_file", ("json",)),
+    "glb": Kind("glb", ("glb",), needs_mesh=True),
+    "bvh": Kind("bvh", numbered=r"track_\d+\.bvh", needs_mesh=True),
+    "npz": Kind("npz", ("npz",)),
+    "obj": Kind("obj", ("obj",), r"frame_\d{6,}\.obj", needs_mesh=True),
+    "overlay": Kind("overlay", ("jpg", "mp4")),
+}

@@ -3,12 +3,16 @@
 import warnings
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from feater_mm.geometry.skeleton import NUM_ROTATIONS, PARENTS
-from feater_mm.outputs.motion import BONE_NAMES, Motion, MotionWriter
+from feater_mm.outputs.naming import ResultFolder
+from feater_mm.outputs.rig import BONE_NAMES, Rig
+from feater_mm.outputs.target import Target
+from feater_mm.structures.clip import Clip
 from feater_mm.utils.atomic import atomic_write
 
 _TURNS = "Zrotation Xrotation Yrotation"
@@ -40,15 +44,6 @@ def _hierarchy(offsets: np.ndarray, joint: int = 0) -> Iterator[str]:
     yield "}"
 
 
-def _frame_time(times: np.ndarray) -> float:
-    """The mean of the usual steps: Matroska rounds each to a millisecond."""
-    steps = np.diff(times)
-    if not len(steps):
-        return 1 / 30
-    usual = np.sort(steps)[len(steps) // 2]
-    return float(steps[np.abs(steps - usual) <= 0.2 * usual].mean())
-
-
 def _degrees(rotations: np.ndarray) -> np.ndarray:
     """Euler angles (T, 24, 3) without jumps, which would spin a limb between frames."""
     with warnings.catch_warnings():
@@ -61,23 +56,16 @@ def _degrees(rotations: np.ndarray) -> np.ndarray:
     return angles
 
 
-class BvhWriter(MotionWriter):
+def write(clip: Clip, target: Target) -> Path | None:
     """``<stem>/track_<id>.bvh``."""
-
-    def write(self, motions: list[Motion], times: np.ndarray) -> None:
-        step = _frame_time(times)
-        self.clear(r"track_\d+\.bvh")
-        for motion in motions:
-            count = round(np.ptp(motion.times) / step) + 1
-            rotations, pelvis = motion.at(motion.times[0] + step * np.arange(count))
-            header = [
-                "HIERARCHY",
-                *_hierarchy(motion.offsets),
-                "MOTION",
-                f"Frames: {count}",
-                f"Frame Time: {step:.8f}",
-            ]
-            values = np.hstack([pelvis, _degrees(rotations)[:, _depth_first()].reshape(count, -1)])
-            with atomic_write(self.stem / f"track_{motion.track_id}.bvh") as file:
-                np.savetxt(file, values, "%.5f", header="\n".join(header), comments="")
-            self.written = self.stem
+    step, folder = clip.frame_time, ResultFolder(target.stem, clip.source)
+    folder.clear("bvh")
+    for rig in (Rig.of(clip, track) for track in clip.tracks):
+        count = round(np.ptp(rig.times) / step) + 1
+        rotations, pelvis = rig.at(rig.times[0] + step * np.arange(count))
+        header = ["HIERARCHY", *_hierarchy(rig.offsets), "MOTION"]
+        header += [f"Frames: {count}", f"Frame Time: {step:.8f}"]
+        values = np.hstack([pelvis, _degrees(rotations)[:, _depth_first()].reshape(count, -1)])
+        with atomic_write(folder.add(f"track_{rig.track_id}.bvh")) as file:
+            np.savetxt(file, values, "%.5f", header="\n".join(header), comments="")
+    return target.stem if clip.tracks else None

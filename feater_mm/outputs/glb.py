@@ -3,6 +3,7 @@
 import json
 import struct
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from scipy.spatial.transform import Rotation
 
 from feater_mm.body import Body
 from feater_mm.geometry.skeleton import NUM_ROTATIONS, PARENTS
-from feater_mm.outputs.motion import BONE_NAMES, Motion, MotionWriter
+from feater_mm.outputs.rig import BONE_NAMES, Rig
+from feater_mm.outputs.target import Target
 from feater_mm.render.overlay import person_colour
 from feater_mm.render.raster import vertex_normals
+from feater_mm.structures.clip import Clip
 from feater_mm.utils.atomic import atomic_write
 
 _COMPONENT_TYPES = {"uint8": 5121, "uint32": 5125, "float32": 5126}
@@ -70,11 +73,11 @@ def _shared_arrays(document: _Document, body: Body) -> tuple[int, dict[str, int]
 
 
 def _character(
-    document: _Document, motion: Motion, body: Body, shared: tuple[int, dict[str, int]]
+    document: _Document, rig: Rig, body: Body, shared: tuple[int, dict[str, int]]
 ) -> list[int]:
-    """Adds a rig and its mesh. Returns the nodes of the rig, the mesh and then the bones."""
-    name, first = f"person_{motion.track_id}", len(document.lists["nodes"])
-    for joint, offset in enumerate(motion.offsets[:NUM_ROTATIONS]):
+    """Adds a rig and its mesh. Returns the nodes of the armature, the mesh and then the bones."""
+    name, first = f"person_{rig.track_id}", len(document.lists["nodes"])
+    for joint, offset in enumerate(rig.offsets[:NUM_ROTATIONS]):
         children = [first + child for child in range(NUM_ROTATIONS) if PARENTS[child] == joint]
         document.add(
             "nodes",
@@ -84,16 +87,16 @@ def _character(
         )
     bones = list(range(first, first + NUM_ROTATIONS))
     unbind = np.tile(np.eye(4), (NUM_ROTATIONS, 1, 1))
-    unbind[:, 3, :3] = -motion.rest[:NUM_ROTATIONS]  # glTF stores columns first.
+    unbind[:, 3, :3] = -rig.rest[:NUM_ROTATIONS]  # glTF stores columns first.
     skin = document.add(
         "skins", name=name, joints=bones, inverseBindMatrices=document.array(unbind)
     )
 
-    colour = [*(person_colour(motion.track_id) ** 2.2).tolist(), 1]
+    colour = [*(person_colour(rig.track_id) ** 2.2).tolist(), 1]
     surface = {"baseColorFactor": colour, "metallicFactor": 0, "roughnessFactor": 0.7}
-    normals = vertex_normals(motion.vertices, body.faces)
+    normals = vertex_normals(rig.vertices, body.faces)
     normals[np.linalg.norm(normals, axis=1) < 0.999] = (0, 1, 0)  # vertices without a face
-    shape = {"POSITION": motion.vertices, "NORMAL": normals}
+    shape = {"POSITION": rig.vertices, "NORMAL": normals}
     primitive = {
         "attributes": {key: document.array(a, target=_VERTICES) for key, a in shape.items()}
         | shared[1],
@@ -101,20 +104,20 @@ def _character(
         "material": document.add("materials", name=name, pbrMetallicRoughness=surface),
     }
     mesh = document.add("meshes", name=name, primitives=[primitive])
-    rig = document.add("nodes", name=name, children=[first])
-    return [rig, document.add("nodes", name=f"{name}_mesh", mesh=mesh, skin=skin), *bones]
+    armature = document.add("nodes", name=name, children=[first])
+    return [armature, document.add("nodes", name=f"{name}_mesh", mesh=mesh, skin=skin), *bones]
 
 
 def _curves(
-    document: _Document, motion: Motion, bones: list[int], times: np.ndarray
+    document: _Document, rig: Rig, bones: list[int], times: np.ndarray
 ) -> list[tuple[int, str, dict]]:
     """Each animated node, its property and its sampler."""
 
     def sampler(keys: int, values: np.ndarray, interpolation: str = "LINEAR") -> dict:
         return {"input": keys, "output": document.array(values), "interpolation": interpolation}
 
-    own = times[(times >= motion.times[0]) & (times <= motion.times[-1])]
-    rotations, pelvis = motion.at(own)
+    own = times[(times >= rig.times[0]) & (times <= rig.times[-1])]
+    rotations, pelvis = rig.at(own)
     turns = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat().reshape(len(own), -1, 4)
     # q and -q are one rotation, but some engines go the long way round between them.
     turns[1:] *= np.where((turns[1:] * turns[:-1]).sum(2) < 0, -1, 1).cumprod(0)[..., None]
@@ -123,8 +126,8 @@ def _curves(
     curves.append((bones[0], "translation", sampler(keys, pelvis)))
 
     # glTF cannot hide a node, so an absent person shrinks to a speck.
-    following = np.searchsorted(motion.times, times).clip(max=len(motion.times) - 1)
-    present = np.isin(times, motion.times) | (np.isin(times, own) & ~motion.resumes[following])
+    following = np.searchsorted(rig.times, times).clip(max=len(rig.times) - 1)
+    present = np.isin(times, rig.times) | (np.isin(times, own) & ~rig.resumes[following])
     if not present.all():
         changes = np.flatnonzero(np.diff(present, prepend=~present[0]))
         scales = np.where(present[changes, None], np.ones(3), 1e-4)
@@ -134,26 +137,23 @@ def _curves(
     return curves
 
 
-class GlbWriter(MotionWriter):
+def write(clip: Clip, target: Target) -> Path:
     """Keys are at the frames' own times, counted from the first."""
-
-    def write(self, motions: list[Motion], times: np.ndarray) -> None:
-        document, body, roots, curves = _Document(), self.scene.body, [], []
-        assert body is not None
-        if motions:
-            shared = _shared_arrays(document, body)
-            for motion in motions:
-                rig, mesh, *bones = _character(document, motion, body, shared)
-                roots += [rig, mesh]
-                curves += _curves(document, motion, bones, times)
-            channels = [
-                {"sampler": index, "target": {"node": node, "path": path}}
-                for index, (node, path, _) in enumerate(curves)
-            ]
-            document.add(
-                "animations", name="motion", channels=channels, samplers=[c[2] for c in curves]
-            )
-        document.add("scenes", **({"nodes": roots} if roots else {}))
-        with atomic_write(self.path("glb")) as file:
-            file.write(document.encode(self.scene.mark))
-        self.written = self.path("glb")
+    document, body, roots, curves = _Document(), clip.model.body, [], []
+    assert body is not None
+    if clip.tracks:
+        shared = _shared_arrays(document, body)
+        for rig in (Rig.of(clip, track) for track in clip.tracks):
+            armature, mesh, *bones = _character(document, rig, body, shared)
+            roots += [armature, mesh]
+            curves += _curves(document, rig, bones, clip.times)
+        channels = [
+            {"sampler": index, "target": {"node": node, "path": path}}
+            for index, (node, path, _) in enumerate(curves)
+        ]
+        samplers = [sampler for _, _, sampler in curves]
+        document.add("animations", name="motion", channels=channels, samplers=samplers)
+    document.add("scenes", **({"nodes": roots} if roots else {}))
+    with atomic_write(target.path("glb")) as file:
+        file.write(document.encode(clip.source))
+    return target.path("glb")

@@ -1,52 +1,55 @@
-"""Everything but the vertices, as JSON that is whole after every frame."""
+"""Everything but the vertices, as JSON with one line for each frame."""
 
-import dataclasses
 import json
+from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from feater_mm.outputs.base import Writer
-from feater_mm.structures.person import Frame, Person
-from feater_mm.utils.atomic import atomic_write, naming
+from feater_mm.outputs.header import header_of
+from feater_mm.outputs.target import Target
+from feater_mm.structures.clip import Clip, ModelInfo
+from feater_mm.structures.person import Frames, Person
+from feater_mm.utils.atomic import GrowingFile, atomic_write
 
-FORMAT_VERSION = 1
-_FIELDS = [field.name for field in dataclasses.fields(Person) if field.name != "vertices_cam"]
-_UNFINISHED = b'\n], "complete": false}\n'
-
-
-def _plain(value: Any) -> Any:
-    # Seven decimals are all that float32 holds, in half the text.
-    return value.astype(float).round(7).tolist() if isinstance(value, np.ndarray) else value
+_FINISHED, _UNFINISHED = b"\n]}\n", b'\n], "complete": false}\n'
 
 
-class JsonWriter(Writer):
-    """One line per frame."""
+def _rounded(array: np.ndarray) -> list:
+    return array.astype(float).round(7).tolist()  # all that float32 holds, in half the text
 
-    _end = 0  # of the last whole frame
 
-    def add(self, frame: Frame) -> None:
-        people = [{name: _plain(getattr(p, name)) for name in _FIELDS} for p in frame.people]
-        line = json.dumps({"index": frame.index, "time": frame.time, "people": people}).encode()
-        if self.written:
-            self._write(b",\n" + line + _UNFINISHED)
-            self._end += 2 + len(line)
-            return
-        names = {key: getattr(self.scene, key) for key in ("keypoint_names", "joint_names")}
-        start = json.dumps(
-            {"format_version": FORMAT_VERSION, "source": self.scene.mark, **names, "frames": []}
-        )[:-2].encode()
-        with atomic_write(self.path("json")) as file:
-            self._end = file.write(start + b"\n" + line)
-            file.write(_UNFINISHED)
-        self.written = self.path("json")
+def _opening(header: dict[str, Any]) -> bytes:
+    return json.dumps({**header, "frames": []}).removesuffix("]}").encode() + b"\n"
 
-    def close(self, complete: bool) -> None:
-        if self.written:  # This needs no new space on the disk.
-            self._write(b"\n]}\n" if complete else _UNFINISHED)
 
-    def _write(self, tail: bytes) -> None:
-        with naming(self.path("json")), self.path("json").open("r+b") as file:
-            file.seek(self._end)
-            file.write(tail)
-            file.truncate()
+def _line(index: int, time: float, people: list[Person], **more: Any) -> bytes:
+    rows = [{k: v for k, v in vars(person).items() if k != "vertices_cam"} for person in people]
+    frame = {"index": int(index), "time": float(time), **more, "people": rows}
+    return json.dumps(frame, default=_rounded, allow_nan=False).encode()
+
+
+def write(clip: Clip, target: Target) -> Path:
+    """``<stem>.json``."""
+    world_from_cam = clip.camera.world_from_cam
+    with atomic_write(target.path("json")) as file:
+        file.write(_opening(header_of(clip.model, clip.camera, clip.is_video, clip.source)))
+        for at, people in enumerate(clip.people(vertices=False)):
+            more = {} if world_from_cam is None else {"world_from_cam": world_from_cam[at]}
+            file.write(b",\n" * bool(at) + _line(clip.indices[at], clip.times[at], people, **more))
+        file.write(_FINISHED if clip.complete else _UNFINISHED)
+    return target.path("json")
+
+
+def journalled(frames: Frames, model: ModelInfo, source: str, target: Target) -> Frames:
+    """Pass a video's frames on, and keep them as an incomplete ``<stem>.json`` meanwhile.
+
+    A run that is killed, or that fills the disk, then loses none of its estimates.
+    """
+    with closing(frames), closing(GrowingFile(target.path("json"))) as file:
+        for at, frame in enumerate(frames):
+            assert frame.camera is not None
+            before = b",\n" if at else _opening(header_of(model, frame.camera, True, source))
+            file.append(before + _line(frame.index, frame.time, frame.people), _UNFINISHED)
+            yield frame

@@ -1,13 +1,16 @@
 """The results for one person, and for one frame."""
 
+from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
 
+from feater_mm.structures.camera import Camera
+
 
 @dataclass(frozen=True, eq=False)
 class Person:
-    """One person in one picture. A 2D model leaves the fields from ``joints_cam`` on as ``None``.
+    """One person in one picture. A 2D model leaves the 3D fields as ``None``.
 
     ``vertices_cam`` is the body posed by ``rotations`` and ``betas``, as smplx does it, plus
     ``translation``. DC-GNet's vertices are free, and its parameters only approximate them.
@@ -24,6 +27,8 @@ class Person:
     rotations: np.ndarray | None = None  # (24, 3, 3) local; the first is in camera axes
     betas: np.ndarray | None = None  # (10,)
     translation: np.ndarray | None = None  # (3,)
+    points_img: np.ndarray | None = None  # (P, 2) all that the network saw, never smoothed
+    point_scores: np.ndarray | None = None  # (P,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,3 +39,13 @@ class Frame:
     time: float  # seconds from the start of the file
     people: list[Person]
     image: np.ndarray  # (H, W, 3) RGB, upright
+    camera: Camera | None = None  # A reader leaves it out if the file does not state its lens.
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The picture's (width, height)."""
+        return self.image.shape[1], self.image.shape[0]
+
+
+Frames = Generator[Frame, None, None]
+"""A stream of frames. Closing it releases its file or webcam."""

@@ -1,266 +1,238 @@
 """Follow people from frame to frame, with the detector running only now and then.
 
-Following and naming are separate steps. A box that follows one person may slide onto another who
-passes in front, so each frame's poses get their ids by place and by look, whichever box found them.
+Following and association are separate steps. A box that follows one person may slide onto another
+who passes in front, so each frame's poses get their ids by place and by appearance, whichever box
+found them.
 """
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import torch
-from scipy.optimize import linear_sum_assignment
-from torchvision.ops import box_iou
 
+from feater_mm.structures.detection import VideoDetector
 from feater_mm.structures.person import Person
-from feater_mm.tracking.appearance import Look, look_of, painted_out
+from feater_mm.tracking.appearance import Appearance, Links, mask_people
+from feater_mm.tracking.config import TrackerConfig
+from feater_mm.tracking.measures import (
+    assign,
+    confidence,
+    ious,
+    keypoint_bounds,
+    largest,
+    pose_distance,
+    shared_weights,
+    size,
+)
 
-DETECT_EVERY = 0.5  # seconds
-REMEMBERED_FOR = 3.0  # seconds for which a lost person keeps their id
-_ALERT_EVERY = 0.15  # while someone was just lost, and may be about to show again
-_SURE = 0.55  # the confidence from which a pose needs no detector to vouch for it
-_SUDDEN_DROP = 0.2
-_MAX_MISSES = 2  # detector runs in a row
-_LEAST_MARGIN = 0.08  # room for a limb to move in before the next frame
-_SEEN = 0.3  # a keypoint's least score
-_OTHER_CLOTHES = 15.0  # a distance between looks that costs as much as a jump
-_MAX_COST = 3.0
+PoseFunction = Callable[[np.ndarray, np.ndarray, np.ndarray], list[Person]]
+"""From an RGB picture, boxes and their scores to one person for each box."""
 
-
-def largest(boxes: np.ndarray, count: int | None) -> np.ndarray:
-    """The indices of the largest boxes, in their order."""
-    return np.sort(np.argsort(-(boxes[:, 2:] - boxes[:, :2]).prod(1))[:count])
-
-
-def _overlaps(
-    a: Sequence[np.ndarray] | np.ndarray, b: Sequence[np.ndarray] | np.ndarray
-) -> np.ndarray:
-    first, second = (torch.tensor(np.reshape(boxes, (-1, 4)).astype(float)) for boxes in (a, b))
-    return box_iou(first, second).numpy()
-
-
-def _pairs(costs: np.ndarray, limit: float) -> dict[int, int]:
-    rows, columns = linear_sum_assignment(costs.clip(max=limit))
-    return {
-        row: column for row, column in zip(rows, columns, strict=True) if costs[row, column] < limit
-    }
-
-
-def _confidence(person: Person) -> float:
-    """Of the better half of the keypoints, since a close-up shows no more."""
-    return float(np.sort(person.keypoint_scores)[len(person.keypoint_scores) // 2 :].mean())
-
-
-def _size(person: Person) -> float:
-    return float((person.box[2:] - person.box[:2]).max())
-
-
-def _bounds(person: Person) -> np.ndarray:
-    seen = person.keypoints[person.keypoint_scores >= min(_SEEN, _confidence(person) / 2)]
-    seen = seen if len(seen) else person.keypoints
-    return np.concatenate([seen.min(0), seen.max(0)])
-
-
-def _offset(person: Person, other: Person, shift: np.ndarray | float = 0) -> float:
-    """The mean distance between two people's keypoints, in their sizes."""
-    weights = (person.keypoint_scores * other.keypoint_scores).clip(1e-6)
-    distances = np.linalg.norm(person.keypoints + shift - other.keypoints, axis=1)
-    return float(np.average(distances, weights=weights)) / math.sqrt(_size(person) * _size(other))
+_OUTWARDS = (-1, -1, 1, 1)
+_ROUNDING = 1e-3  # seconds
 
 
 @dataclass
-class _Sighting:
+class _Observation:
     """A pose in one frame, and what the detector last said about it."""
 
     person: Person
     margins: np.ndarray  # (4,) from the keypoints' bounds out to the detected box, in box sizes
-    vouched: float  # the pose's confidence at that time
+    reference: float  # the pose's confidence at that time
     misses: int = 0
-
-    @classmethod
-    def detected(cls, person: Person, box: np.ndarray) -> "_Sighting":
-        margins = (box - _bounds(person)) * (-1, -1, 1, 1) / _size(person)
-        return cls(person, margins.clip(_LEAST_MARGIN, 0.4), _confidence(person))
 
 
 @dataclass
-class _Track:
+class _TrackState:
     id: int
-    last: _Sighting
+    last: _Observation
     time: float
-    look: Look
+    appearance: Appearance
+    config: TrackerConfig
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))  # pixels a second
 
-    def box_at(self, time: float) -> np.ndarray:
-        bounds, margins = _bounds(self.last.person), self.last.margins
-        size = ((bounds[2:] - bounds[:2]) / (1 - margins[:2] - margins[2:])).max()
-        return (
-            bounds
-            + margins * (-1, -1, 1, 1) * size
-            + np.tile(self.velocity * (time - self.time), 2)
-        )
+    def predicted_box(self, time: float) -> np.ndarray:
+        bounds = keypoint_bounds(self.last.person, self.config.visible_score)
+        margins = self.last.margins
+        side = ((bounds[2:] - bounds[:2]) / (1 - margins[:2] - margins[2:])).max()
+        return bounds + margins * _OUTWARDS * side + np.tile(self.velocity * (time - self.time), 2)
 
-    def cost(self, person: Person, look: Look, time: float) -> float:
-        absence = time - self.time
-        jump = _offset(self.last.person, person, self.velocity * min(absence, 1))
-        clothes = self.look.distance(look) / _OTHER_CLOTHES
+    def cost(self, person: Person, appearance: Appearance, time: float) -> float:
+        config, absence = self.config, time - self.time
+        staleness = min(absence / config.long_absence, 1)
+        shift = self.velocity * staleness * config.long_absence
         # After an absence the place says little, and the clothes must agree.
-        return (
-            jump / (0.3 + 0.8 * absence) + clothes * (1 + min(absence, 1)) + 0.2 * min(absence, 1)
-        )
+        allowed = config.unit_distance + config.distance_growth * absence
+        place = pose_distance(self.last.person, person, shift) / allowed
+        clothes = self.appearance.distance(appearance) / config.unit_appearance
+        return place + clothes * (1 + staleness) + config.absence_cost * staleness
 
-    def update(self, sighting: _Sighting, look: Look, time: float, alone: bool) -> None:
-        elapsed, before, now = time - self.time, self.last.person, sighting.person
-        weights = (before.keypoint_scores * now.keypoint_scores).clip(1e-6)
-        velocity = np.average(now.keypoints - before.keypoints, 0, weights) / elapsed
-        self.velocity += (velocity - self.velocity) * -math.expm1(
-            -elapsed / (0.15 if alone else 0.4)
-        )
-        self.look = self.look.towards(look, -math.expm1(-elapsed / (0.7 if alone else 4)))
-        self.last, self.time = sighting, time
+    def update(self, seen: _Observation, appearance: Appearance, time: float, alone: bool) -> None:
+        config, elapsed, before, now = self.config, time - self.time, self.last.person, seen.person
+        memories = config.velocity_memory, config.appearance_memory
+        if not alone:
+            memories = config.crowded_velocity_memory, config.crowded_appearance_memory
+        velocity_rate, appearance_rate = (-math.expm1(-elapsed / memory) for memory in memories)
+        step = np.average(now.keypoints - before.keypoints, 0, shared_weights(before, now))
+        self.velocity += (step / elapsed - self.velocity) * velocity_rate
+        self.appearance = self.appearance.blended(appearance, appearance_rate)
+        self.last, self.time = seen, time
 
 
 class Tracker:
     """Call it with each frame in turn.
 
     Args:
-        detect: From a picture to boxes and scores. Those below ``threshold`` start no track.
-        pose: From a picture, boxes and their scores to people.
         links: The pairs of keypoints that limbs join.
         max_people: Follow no more at once. The largest come first.
     """
 
     def __init__(
         self,
-        detect: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
-        threshold: float,
-        pose: Callable[[np.ndarray, np.ndarray, np.ndarray], list[Person]],
-        links: Sequence[tuple[int, int]],
+        detector: VideoDetector,
+        pose: PoseFunction,
+        links: Links,
         max_people: int | None = None,
+        config: TrackerConfig | None = None,
     ) -> None:
-        self.detect, self.pose, self.links, self.max_people = detect, pose, links, max_people
-        self.threshold = threshold
-        self._tracks: list[_Track] = []
+        self.detector, self.pose, self.links, self.max_people = detector, pose, links, max_people
+        self.config = config or TrackerConfig()
+        self._tracks: list[_TrackState] = []
         self._ids = itertools.count()
-        self._previous = self._detected = -math.inf
+        self._previous_time = self._detection_time = -math.inf
 
-    def __call__(self, image_bgr: np.ndarray, time: float) -> list[Person]:
-        """The people in a frame, by id."""
+    def __call__(self, image: np.ndarray, time: float) -> list[Person]:
+        """The people in an RGB frame, by id."""
         self._tracks = [
             track
             for track in self._tracks
-            if track.time == self._previous or time - track.time <= REMEMBERED_FOR
+            if self._is_live(track) or time - track.time <= self.config.max_age
         ]
-        sightings = self._follow(image_bgr, time)
-        if self._detector_is_due(sightings, image_bgr, time):
-            self._detected = time
-            sightings = self._confirm(sightings, image_bgr)
-        people = self._name(_distinct(sightings), image_bgr, time)
-        self._previous = time
+        observations = self._follow(image, time)
+        if self._detector_is_due(observations, image, time):
+            self._detection_time = time
+            observations = self._confirm(observations, image)
+        people = self._associate(self._without_duplicates(observations), image, time)
+        self._previous_time = time
         return people
 
+    def _is_live(self, track: _TrackState) -> bool:
+        return track.time == self._previous_time
+
     def _pose(self, image: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> list[Person]:
-        """Pose each box without whoever stands before it, whom the network would take instead."""
-        others = [track.last.person for track in self._tracks if track.time == self._previous]
-        overlaps = _overlaps(boxes, [other.box for other in others])
+        """Pose each box with its occluders masked, whom the network would take instead."""
+        others = [track.last.person for track in self._tracks if self._is_live(track)]
+        overlaps, (least, most) = ious(boxes, [p.box for p in others]), self.config.occluder_iou
         groups: dict[tuple[int, ...], list[int]] = {}
         for index, box in enumerate(boxes):
-            # Nearer feet are lower in the picture. A box that overlaps much is this very person's.
-            fronts = (
+            occluders = (
                 at
                 for at, other in enumerate(others)
-                if 0.05 < overlaps[index, at] < 0.5 and other.box[3] > box[3] + 0.1 * _size(other)
+                if least < overlaps[index, at] < most
+                and other.box[3] > box[3] + self.config.occluder_drop * size(other)
             )
-            groups.setdefault(tuple(fronts), []).append(index)
+            groups.setdefault(tuple(occluders), []).append(index)
         people: dict[int, Person] = {}
         for group, own in groups.items():
-            shown = painted_out(image, [others[at] for at in group], self.links) if group else image
+            masked = [others[at] for at in group]
+            shown = mask_people(image, masked, self.links, self.config) if masked else image
             people.update(zip(own, self.pose(shown, boxes[own], scores[own]), strict=True))
         return [people[index] for index in range(len(boxes))]
 
-    def _follow(self, image: np.ndarray, time: float) -> list[_Sighting]:
-        live = [track for track in self._tracks if track.time == self._previous]
-        boxes = np.reshape([track.box_at(time) for track in live], (-1, 4))
-        boxes = boxes.clip(0, image.shape[1::-1] * 2).astype(np.float32)
-        inside = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] > 2).all(1))
+    def _follow(self, image: np.ndarray, time: float) -> list[_Observation]:
+        live = list(filter(self._is_live, self._tracks))
+        boxes = np.reshape([track.predicted_box(time) for track in live], (-1, 4))
+        height, width = image.shape[:2]
+        boxes = boxes.clip(0, (width, height, width, height)).astype(np.float32)
+        inside = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] > self.config.min_box_side).all(1))
         scores = np.array([live[i].last.person.score for i in inside], np.float32)
         people = self._pose(image, boxes[inside], scores)
         return [replace(live[i].last, person=p) for i, p in zip(inside, people, strict=True)]
 
-    def _detector_is_due(self, sightings: list[_Sighting], image: np.ndarray, time: float) -> bool:
-        waited = time - self._detected + 1e-3
-        for sighting in sightings:
-            confidence, box = _confidence(sighting.person), sighting.person.box
-            at_edge = (box[:2] <= 0).any() or (box[2:] >= image.shape[1::-1]).any()
-            # A pose model finds a pose even where nobody is left.
-            if confidence < sighting.vouched - _SUDDEN_DROP or (
-                at_edge and confidence < _SURE and waited >= 0.1
-            ):
+    def _detector_is_due(
+        self, observations: list[_Observation], image: np.ndarray, time: float
+    ) -> bool:
+        config, waited = self.config, time - self._detection_time + _ROUNDING
+        for seen in observations:  # A pose model finds a pose even where nobody is left.
+            sure, box = confidence(seen.person), seen.person.box
+            if sure < seen.reference - config.confidence_drop:
                 return True
-        just_lost = any(0 < self._previous - track.time < 1 for track in self._tracks)
-        return waited >= (_ALERT_EVERY if just_lost else DETECT_EVERY)
+            at_edge = (box[:2] <= 0).any() or (box[2:] >= image.shape[1::-1]).any()
+            unsure = sure < config.keep_alive_confidence
+            if at_edge and unsure and waited >= config.edge_detect_interval:
+                return True
+        just_lost = any(0 < self._previous_time - t.time < config.just_lost for t in self._tracks)
+        return waited >= (config.lost_detect_interval if just_lost else config.detect_interval)
 
-    def _confirm(self, followed: list[_Sighting], image: np.ndarray) -> list[_Sighting]:
+    def _detected(self, person: Person, box: np.ndarray) -> _Observation:
+        config = self.config
+        margins = (box - keypoint_bounds(person, config.visible_score)) * _OUTWARDS / size(person)
+        margins = margins.clip(config.min_margin, config.max_margin)
+        return _Observation(person, margins, confidence(person))
+
+    def _confirm(self, followed: list[_Observation], image: np.ndarray) -> list[_Observation]:
         """Correct, drop and add people by a run of the detector."""
-        boxes, scores = self.detect(image)
-        overlaps = _overlaps([sighting.person.box for sighting in followed], boxes)
-        # A faint detection only counts where no sure one fits.
-        matches = _pairs(1 - overlaps + 0.1 * (scores < self.threshold), 0.75)
+        config, (boxes, scores) = self.config, self.detector.candidates(image)
+        overlaps, low = (
+            ious([s.person.box for s in followed], boxes),
+            scores < self.detector.threshold,
+        )
+        matches = assign(1 - overlaps + config.low_score_penalty * low, 1 - config.match_iou)
         kept, posed_again = [], []
-        for index, sighting in enumerate(followed):
-            # Among others, the detector often finds only a part of someone, and poses waver.
-            touched = (overlaps[index] > 0.1).any()
-            least = _SEEN if touched else max(_SURE, sighting.vouched - _SUDDEN_DROP)
-            sure = _confidence(sighting.person) >= least
+        for index, seen in enumerate(followed):
             if index not in matches:
-                if sure and sighting.misses < _MAX_MISSES:
-                    confidence = _confidence(sighting.person)
-                    kept.append(replace(sighting, vouched=confidence, misses=sighting.misses + 1))
-            elif overlaps[index, match := matches[index]] > 0.75:
-                person = replace(sighting.person, score=float(scores[match]))
-                kept.append(_Sighting.detected(person, boxes[match]))
+                least = max(config.keep_alive_confidence, seen.reference - config.confidence_drop)
+                if (overlaps[index] > config.touch_iou).any():
+                    least = config.crowded_confidence
+                sure = confidence(seen.person)
+                if sure >= least and seen.misses < config.max_misses:
+                    kept.append(replace(seen, reference=sure, misses=seen.misses + 1))
+            elif overlaps[index, match := matches[index]] > config.same_box_iou:
+                person = replace(seen.person, score=float(scores[match]))
+                kept.append(self._detected(person, boxes[match]))
             else:
                 posed_again.append(match)
-        new = np.setdiff1d(np.flatnonzero(scores >= self.threshold), list(matches.values()))
-        room = self.max_people and self.max_people - len(kept) - len(posed_again)
+        new = np.setdiff1d(np.flatnonzero(~low), list(matches.values()))
+        room = None if self.max_people is None else self.max_people - len(kept) - len(posed_again)
         chosen = [*posed_again, *new[largest(boxes[new], room)]]
         people = self._pose(image, boxes[chosen], scores[chosen])
-        return kept + [_Sighting.detected(person, person.box) for person in people]
+        return kept + [self._detected(person, person.box) for person in people]
 
-    def _name(self, sightings: list[_Sighting], image: np.ndarray, time: float) -> list[Person]:
-        people = [sighting.person for sighting in sightings]
-        looks = [look_of(person, image, self.links) for person in people]
+    def _without_duplicates(self, observations: list[_Observation]) -> list[_Observation]:
+        """Of two boxes that found one person, keep the surer."""
+        people = [seen.person for seen in observations]
+        ranks = [(seen.misses, -confidence(seen.person)) for seen in observations]
+        kept: list[int] = []
+        for index in sorted(range(len(people)), key=ranks.__getitem__):
+            distances = (pose_distance(people[index], people[other]) for other in kept)
+            if all(distance > self.config.duplicate_distance for distance in distances):
+                kept.append(index)
+        return [observations[index] for index in sorted(kept)]
+
+    def _associate(
+        self, observations: list[_Observation], image: np.ndarray, time: float
+    ) -> list[Person]:
+        config, people = self.config, [seen.person for seen in observations]
+        appearances = [Appearance.of(person, image, self.links) for person in people]
         boxes = [person.box for person in people]
-        overlaps = _overlaps(boxes, [track.last.person.box for track in self._tracks])
+        overlaps = ious(boxes, [track.last.person.box for track in self._tracks])
         costs = np.zeros(overlaps.shape)
         for (row, column), overlap in np.ndenumerate(overlaps):
             person, track = people[row], self._tracks[column]
-            costs[row, column] = track.cost(person, looks[row], time)
+            costs[row, column] = track.cost(person, appearances[row], time)
             # An unsure pose, as of someone half out of the picture, says little about who it is.
-            unsure = min(_confidence(person), _confidence(track.last.person)) < _SURE
-            if unsure and overlap > 0.1 and track.time == self._previous:
-                costs[row, column] = min(costs[row, column], _MAX_COST - overlap / 10)
-        matches = _pairs(costs, _MAX_COST)
-        alone = (_overlaps(boxes, boxes) > 0.1).sum(1) <= 1
-        for index, sighting in enumerate(sightings):
+            # Its box then keeps the id, if nothing fits better.
+            sure = min(confidence(person), confidence(track.last.person))
+            unsure = sure < config.keep_alive_confidence
+            if unsure and overlap > config.touch_iou and self._is_live(track):
+                costs[row, column] = min(costs[row, column], config.max_cost - overlap / 10)
+        matches = assign(costs, config.max_cost)
+        alone = (ious(boxes, boxes) > config.touch_iou).sum(1) <= 1
+        for index, (seen, appearance) in enumerate(zip(observations, appearances, strict=True)):
             if index in matches:
-                track = self._tracks[matches[index]]
-                track.update(sighting, looks[index], time, alone[index])
+                self._tracks[matches[index]].update(seen, appearance, time, alone[index])
             else:
-                self._tracks.append(_Track(next(self._ids), sighting, time, looks[index]))
+                self._tracks.append(_TrackState(next(self._ids), seen, time, appearance, config))
         return [replace(t.last.person, track_id=t.id) for t in self._tracks if t.time == time]
-
-
-def _distinct(sightings: list[_Sighting]) -> list[_Sighting]:
-    """Of two boxes that found one person, keep the surer."""
-    ranks = sorted(
-        range(len(sightings)),
-        key=lambda i: (sightings[i].misses, -_confidence(sightings[i].person)),
-    )
-    kept: list[int] = []
-    for index in ranks:
-        if all(_offset(sightings[index].person, sightings[other].person) > 0.07 for other in kept):
-            kept.append(index)
-    return [sightings[index] for index in sorted(kept)]

@@ -11,7 +11,7 @@ from mmengine import Config
 from torch.testing import assert_close
 
 from feater_mm import Inferencer
-from feater_mm.backends import cache, choice, stages
+from feater_mm.backends import cache, choice, compiled
 from feater_mm.benchmark.complexity import build_without_smpl
 from feater_mm.errors import InputError
 from feater_mm.inference.estimator import SAMPLE_BOX, SAMPLE_PHOTO
@@ -65,7 +65,12 @@ def test_a_2d_model_runs_on_a_runtime(tmp_path):
     )
     crops = plain.estimator.sample_crops()[:3]
     assert other.backend == ("onnxruntime", "float32")
-    assert_close(other.model(crops, None), plain.model(crops, None), atol=1e-3, rtol=1e-3)
+    assert_close(
+        other.estimator.backend.as_model()(crops, None),
+        plain.model(crops, None),
+        atol=1e-3,
+        rtol=1e-3,
+    )
 
 
 def test_auto_reduces_precision_only_if_the_vertices_hardly_move(monkeypatch):
@@ -87,14 +92,14 @@ def test_the_released_model_keeps_its_mesh_in_reduced_precision(released_weights
 
 
 def test_graphs_are_kept_by_their_weights(inferencer, monkeypatch, tmp_path):
-    monkeypatch.setattr(stages, "to_onnx", None)  # A second start must not need it.
+    monkeypatch.setattr(compiled, "to_onnx", None)  # A second start must not need it.
     assert len(Inferencer(device="cpu")(SAMPLE_PHOTO, BOXES)) == 3
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     layers = [torch.nn.Linear(1, 1) for _ in range(12)]
     assert len({cache.folder_for(layer, None) for layer in layers * 2}) == 12
     assert len(list(tmp_path.glob("*/*/*"))) == 8
     monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
-    assert cache.cached(cache.folder_for(layers[0], None) / "x", lambda: b"1").read_bytes() == b"1"
+    assert cache.cached(cache.folder_for(layers[0], None) / "x", lambda: b"1") == b"1"
 
 
 def test_a_model_outlives_its_graphs_in_the_cache(monkeypatch, tmp_path):

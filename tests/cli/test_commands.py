@@ -30,7 +30,8 @@ def test_infer_writes_an_overlay_and_json_and_goes_on_past_a_bad_file(tmp_path, 
     assert sorted(path.name for path in out.iterdir()) == ["été.jpg", "été.json"]
 
     document = json.loads((out / "été.json").read_text())
-    assert list(document) == ["format_version", "source", "keypoint_names", "joint_names", "frames"]
+    assert {"format_version", "keypoint_names", "joint_names", "frames"} <= set(document)
+    assert "complete" not in document
     (person,) = document["frames"][0]["people"]
     assert person["box"] == [0, 0, 512, 512] and "vertices_cam" not in person
     assert np.shape(person["rotations"]) == (24, 3, 3) and len(person["joints_cam"]) == len(

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from feater_mm import Inferencer
-from feater_mm.backends import engines
 from feater_mm.cli import main
+from tests.graphs import run_onnx
 
 
 @pytest.mark.parametrize("name", ["feater-open", "feater-released"])
@@ -27,10 +27,8 @@ def test_one_standard_graph_goes_from_any_batch_of_crops_to_vertices(
     onnx.checker.check_model(graph)
     assert {node.domain for node in graph.graph.node} == {""}
     plain = Inferencer(name, **own, backend="torch", precision="full", device="cpu")
-    run = engines.onnxruntime(tmp_path / "m.onnx", False)
     for batch in (1, 3):
         crops = plain.estimator.sample_crops()[:batch]
         with torch.no_grad():
-            assert (run(crops)[0] - plain.model(crops, None, mode="tensor").vertices).norm(
-                dim=-1
-            ).mean() < 1e-4
+            exact = plain.model(crops, None, mode="tensor").vertices
+        assert (run_onnx(tmp_path / "m.onnx", crops) - exact).norm(dim=-1).mean() < 1e-4

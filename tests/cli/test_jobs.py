@@ -1,9 +1,9 @@
 import pytest
 
-from feater_mm.cli.infer import WRITERS
 from feater_mm.cli.jobs import plan
+from feater_mm.outputs import KINDS
 from tests import clips
-from tests.results import SCENE, write
+from tests.results import write
 
 
 def test_results_never_replace_an_input_or_each_other(tmp_path):
@@ -18,11 +18,11 @@ def test_results_never_replace_an_input_or_each_other(tmp_path):
 
 
 @pytest.mark.parametrize("is_video", [False, True])
-@pytest.mark.parametrize("kind", WRITERS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_rerun_replaces_only_its_own_results(kind, is_video, tmp_path):
     first, second = tmp_path / "x.png", tmp_path / "x.gif"
     first.touch(), second.touch()
     (job,) = plan([first], tmp_path / "out")
     frames = clips.frames_of([0], [[clips.person(clips.pose(), (0, 0, 4))]])
-    write(frames, job.stem, [kind], SCENE._replace(is_video=is_video, mark=job.mark))
+    write(frames, job.stem, [kind], is_video=is_video, source=job.mark)
     assert [plan([path], tmp_path / "out")[0].stem.name for path in (first, second)] == ["x", "x-2"]

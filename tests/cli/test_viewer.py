@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from feater_mm.body import Body
 from feater_mm.cli.viewer import Viewer, read_result
 from feater_mm.errors import InputError
-from tests.clips import BODY, frames_of, person, pose
+from tests.clips import frames_of, person, pose
 from tests.results import write
 from tests.workspace import free_port
 
@@ -25,17 +24,17 @@ def result(tmp_path):
 
 def test_another_body_or_file_is_refused(result, smpl):
     with pytest.raises(InputError, match="another body"):
-        read_result(result, Body(smpl))
+        read_result(result, smpl)
     result.write_text(json.dumps([1]))
     with pytest.raises(InputError, match="feater infer"):
-        read_result(result, BODY)
+        read_result(result)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 def test_the_timeline_moves_the_mesh_in_a_browser(result):
     from playwright.sync_api import sync_playwright
 
-    viewer = Viewer(*read_result(result, BODY), BODY, int(free_port()))
+    viewer = Viewer(read_result(result), int(free_port()))
     port, asked = viewer.server.get_port(), []
     listening = [row.split()[1] for row in Path("/proc/net/tcp").read_text().splitlines()[1:]]
     assert [address for address in listening if address.endswith(f":{port:04X}")] == [

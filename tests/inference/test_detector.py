@@ -3,7 +3,7 @@ import torch
 from mmengine import Config, DefaultScope
 
 from feater_mm.errors import InputError
-from feater_mm.inference.detector import Detector, _resolve
+from feater_mm.inference.detector import MMDetDetector, _resolve
 from feater_mm.media.images import read_image
 from feater_mm.weights.files import write_weights
 from tests.photo import ASTRONAUT
@@ -23,12 +23,14 @@ def test_a_detector_from_mmdetections_zoo_runs_without_compiled_operators(infere
         tmp_path / "rtmdet.pth", state | {"ema_backbone_stem_0_conv_weight": torch.ones(1)}
     )
     where = torch.device("cpu"), inferencer.backend
-    boxes, scores = Detector("rtmdet-t", tmp_path / "rtmdet.pth", *where)(read_image(ASTRONAUT))
+    boxes, scores = MMDetDetector("rtmdet-t", tmp_path / "rtmdet.pth", *where)(
+        read_image(ASTRONAUT)
+    )
     assert 1 < len(boxes) <= 300 and scores.min() > 0.9
     with pytest.raises(InputError, match=r"rtmdet\.pth: The weights do not fit"):
-        Detector("rtmdet-s", tmp_path / "rtmdet.pth", *where)
+        MMDetDetector("rtmdet-s", tmp_path / "rtmdet.pth", *where)
     with pytest.raises(InputError, match="--detector-weights"):
-        Detector(config, None, *where)
+        MMDetDetector(config, None, *where)
 
 
 def test_a_detector_whose_neck_cannot_be_traced_stays_in_pytorch(inferencer, tmp_path):
@@ -37,5 +39,5 @@ def test_a_detector_whose_neck_cannot_be_traced_stays_in_pytorch(inferencer, tmp
     config, _ = _resolve("libra-retinanet_r50_fpn_1x_coco", "unused")
     with DefaultScope.overwrite_default_scope("mmdet"):
         write_weights(tmp_path / "w.pth", MODELS.build(Config.fromfile(config).model).state_dict())
-    detector = Detector(config, tmp_path / "w.pth", torch.device("cpu"), inferencer.backend)
+    detector = MMDetDetector(config, tmp_path / "w.pth", torch.device("cpu"), inferencer.backend)
     assert len(detector.model.extract_feat(torch.zeros(1, 3, 128, 160))) == 5

@@ -2,7 +2,7 @@ import av
 import numpy as np
 import pytest
 
-from feater_mm.motion.smoothing import smoothed
+from feater_mm.motion.smoothing import smooth_stream
 from tests.clips import INTRINSICS, person, photograph, pose, write_video
 
 
@@ -51,7 +51,7 @@ def test_someone_who_walks_in_has_one_id(inferencer, shared):
 def test_someone_at_the_edge_of_a_wide_lens_faces_the_right_way(inferencer, monkeypatch):
     wide = INTRINSICS.copy()
     wide[[0, 1], [0, 1]] = 170
-    monkeypatch.setattr(inferencer.estimator, "focal", 170)
+    monkeypatch.setattr(inferencer, "focal", 170)
     for side in (-1, 1):  # They face straight along the axis, 38 degrees off their own ray.
         true = person(pose(), (2.0 * side, 0, 2.6))
         outline = (true.vertices_cam @ wide.T)[:, :2] / true.vertices_cam[:, 2:]
@@ -68,7 +68,7 @@ def test_real_people_keep_one_id_and_smoothing_halves_their_acceleration(
     raw = list(inferencer.video(path, smooth=False))
     with av.open(path) as container:
         assert len(raw) == container.streams.video[0].frames
-    steady = list(smoothed(raw, inferencer.body))
+    steady = list(smooth_stream(raw, inferencer.info))
     for largest in sorted(raw[0].people, key=lambda p: p.box[1] - p.box[3])[:count]:
         before, after = (
             np.array(

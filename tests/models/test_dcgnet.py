@@ -7,7 +7,6 @@ from mmengine import Config
 from torch.testing import assert_close
 
 from feater_mm import Inferencer
-from feater_mm.backends import engines
 from feater_mm.benchmark.complexity import build_without_smpl
 from feater_mm.body.hierarchy import LEVEL_SIZES
 from feater_mm.cli import main
@@ -18,6 +17,7 @@ from feater_mm.models import DCGNet
 from feater_mm.models.dcgnet.layers import Adjacency
 from feater_mm.weights.files import write_weights
 from tests.clips import pose, write_video
+from tests.graphs import run_onnx
 from tests.workspace import config_of
 
 
@@ -107,9 +107,7 @@ def test_it_shares_inference_video_and_export(name, tmp_path):
     crops = inferencer.estimator.sample_crops()[:3]
     with torch.no_grad():
         mesh = inferencer.model(crops, None)
-    assert (engines.onnxruntime(tmp_path / "m.onnx", False)(crops)[0] - mesh.vertices).norm(
-        dim=-1
-    ).mean() < 1e-4
+    assert (run_onnx(tmp_path / "m.onnx", crops) - mesh.vertices).norm(dim=-1).mean() < 1e-4
     assert (inferencer.body(mesh.rotations, mesh.betas).vertices - mesh.vertices).norm(
         dim=-1
     ).mean() < 0.03

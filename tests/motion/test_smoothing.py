@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
-from feater_mm.motion.smoothing import local_fit, smoothed
-from tests.clips import BODY, frames_of, person, pose
+from feater_mm.motion.smoothing import local_fit, smooth_stream
+from tests.clips import MODEL, frames_of, person, pose
 
 
 @given(st.integers(0, 2**31))
@@ -48,7 +48,7 @@ def test_smoothing_lowers_error_and_jitter_and_a_punch_does_not_lag(rate):
     times = np.arange(rate) / rate
     truth = [person(pose(90, punch=np.exp(-(((t - 0.5) / 0.1) ** 2))), (0, 0, 4)) for t in times]
     raw = frames_of(times, shaken(truth))
-    steady = list(smoothed(raw, BODY))
+    steady = list(smooth_stream(raw, MODEL))
     true, before, after = np.array([p.joints_cam for p in truth]), joints_of(raw), joints_of(steady)
     assert np.abs(after - true).mean() < 0.6 * np.abs(before - true).mean()
     assert np.abs(np.diff(after, 2, 0)).mean() < 0.3 * np.abs(np.diff(before, 2, 0)).mean()
@@ -67,7 +67,7 @@ def test_a_turn_through_180_degrees_does_not_spin_even_with_a_flipped_frame():
     yaws = np.linspace(90, 270, 31)
     seen = yaws + 180 * (np.arange(31) == 20)
     raw = frames_of(np.arange(31) / 30, shaken([person(pose(yaw), (0, 0, 4)) for yaw in seen]))
-    for frame, yaw in zip(smoothed(raw, BODY), yaws, strict=True):
+    for frame, yaw in zip(smooth_stream(raw, MODEL), yaws, strict=True):
         assert (
             Rotation.from_matrix(frame.people[0].rotations[0] @ pose(yaw)[0].T).magnitude() < 0.15
         )

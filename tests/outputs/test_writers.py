@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 
 import av
 import numpy as np
@@ -15,31 +13,24 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from feater_mm.body.files import OPEN_BODY
-from feater_mm.outputs.motion import BONE_NAMES
+from feater_mm.outputs.rig import BONE_NAMES
 from feater_mm.render.overlay import person_colour
 from feater_mm.structures.person import Frame
-from tests.clips import frames_of, person, pose
+from tests.clips import CAMERA, frames_of, person, pose
 from tests.paths import ROOT
-from tests.results import walker, write
+from tests.results import two_walkers, write
 from tests.workspace import finish, start
-
-TIMES = np.arange(41) / 20
 
 
 @pytest.fixture(scope="module")
 def frames():
-    # The first is missed for three frames. The second comes late, and is away for long.
-    people = [
-        [walker(t)] * (i not in (8, 9, 10)) + [walker(t, 1)] * (5 <= i < 10 or i >= 30)
-        for i, t in enumerate(TIMES)
-    ]
-    return frames_of(TIMES, people)
+    return two_walkers()
 
 
 @pytest.fixture(scope="module")
 def results(frames, tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
-    assert write(frames, folder / "a.walk") == 2
+    assert len(write(frames, folder / "a.walk").tracks) == 2
     return folder
 
 
@@ -157,7 +148,8 @@ def test_an_overlay_keeps_odd_sizes_uneven_times_and_each_tracks_colour(tmp_path
     near, far = person(pose(), (0, 0, 3), track_id=3), person(pose(), (0, 0, 4), track_id=1)
     shown = [[near, far], [far, near], [far], []]
     frames = [
-        Frame(i, t, people, black) for i, (t, people) in enumerate(zip(times, shown, strict=True))
+        Frame(i, t, people, black, CAMERA)
+        for i, (t, people) in enumerate(zip(times, shown, strict=True))
     ]
     write(frames, tmp_path / "odd", ["overlay"])
     with av.open(tmp_path / "odd.mp4") as container:
@@ -173,50 +165,6 @@ def test_an_overlay_keeps_odd_sizes_uneven_times_and_each_tracks_colour(tmp_path
     for chest, track_id in zip(chests, (3, 3, 1), strict=False):
         assert_allclose(chest / chest.max(), person_colour(track_id), atol=0.06)
     assert chests[3].max() < 8
-
-
-def test_ctrl_c_leaves_what_was_finished(frames, tmp_path):
-    def interrupted():
-        yield from frames[:7]
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        write(interrupted(), tmp_path / "cut")
-    document = json.loads((tmp_path / "cut.json").read_text())
-    assert len(document["frames"]) == 7 and document["complete"] is False
-    assert len(list(av.open(tmp_path / "cut.mp4").decode(video=0))) == 7
-    assert len(read_bvh(tmp_path / "cut/track_0.bvh")[0]) == 7
-    assert np.load(tmp_path / "cut.npz")["frame_index"].max() == 6
-    assert not list(tmp_path.rglob("*.partial"))
-
-
-def test_a_full_disk_leaves_what_was_finished(tmp_path):
-    code = """if True:
-        import pathlib, resource, sys
-        import numpy as np
-        from feater_mm.structures.person import Frame
-        from tests.results import walker, write
-        resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
-        noise = np.random.default_rng(0).integers(256, size=(200, 64, 64, 3), dtype=np.uint8)
-        for kind in ("json", "overlay", "npz"):
-            people = [walker(0)] * (kind != "overlay")
-            frames = (Frame(i, i / 10, people, image) for i, image in enumerate(noise))
-            try:
-                write(frames, pathlib.Path(sys.argv[1]), [kind])
-            except OSError as error:
-                print(error)
-    """
-    run = subprocess.run(
-        [sys.executable, "-B", "-c", code, tmp_path / "full"],
-        cwd=ROOT,
-        capture_output=True,
-        text=True,
-    )
-    for suffix in ("json", "mp4", "npz"):
-        assert f"full.{suffix}: cannot be written" in run.stdout, run.stderr
-    assert 10 < len(json.loads((tmp_path / "full.json").read_text())["frames"]) < 200
-    with av.open(tmp_path / "full.mp4") as container:
-        assert sum(1 for _ in zip(range(20), container.decode(video=0), strict=False)) == 20
 
 
 def test_a_rerun_leaves_no_track_of_the_run_before(frames, tmp_path):

@@ -52,7 +52,14 @@ class MeshHead(StrictLoading, BaseHead):
         """COCO's 17 ``keypoints``, which the estimator maps to the image, and the mesh's fields."""
         flip_test = bool(test_cfg and test_cfg.get("flip_test"))
         views = [view[-1] for view in feats] if flip_test else [feats[-1]]
-        output = MeshOutput(*(part.detach().cpu() for part in self.solve(*views)))
+        return self.unbatch(self.solve(*views), batch_data_samples, flip_test)
+
+    @staticmethod
+    def unbatch(
+        output: MeshOutput, batch_data_samples: list[PoseDataSample], flip_test: bool
+    ) -> list[InstanceData]:
+        """``predict``'s result for an output of this head, or of a backend that stands for it."""
+        output = MeshOutput(*(part.detach().cpu() for part in output))
         predictions = []
         for index, sample in enumerate(batch_data_samples):
             fields = {name: part[index, None].numpy() for name, part in output._asdict().items()}
@@ -67,6 +74,14 @@ class MeshHead(StrictLoading, BaseHead):
                 )
             )
         return predictions
+
+
+def is_mesh_model(model: Any) -> bool:
+    """Whether a pose estimator, built or as its config, has a mesh head."""
+    head = getattr(model, "head", None)
+    kind = head["type"] if isinstance(head, dict) else type(head)
+    kind = MODELS.get(kind) if isinstance(kind, str) else kind
+    return isinstance(kind, type) and issubclass(kind, MeshHead)
 
 
 @MODELS.register_module()

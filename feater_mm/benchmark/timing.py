@@ -1,14 +1,21 @@
-"""H: the time per sample of MMPose's stock HRNet-W32, in eager float32, taken in the same run."""
+"""The clock behind every figure, and the unit H.
+
+H is the time per sample of MMPose's stock HRNet-W32, in eager float32, taken in the same run.
+"""
 
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import mmpose
 import torch
 from mmengine import Config, DefaultScope
 from mmpose.registry import MODELS
+
+Row = dict[str, Any]
 
 _HRNET = "configs/body_2d_keypoint/topdown_heatmap/coco/td-hm_hrnet-w32_8xb64-210e_coco-256x192.py"
 _WARM_UP = 2
@@ -26,6 +33,16 @@ def seconds(work: Callable[[], object]) -> float:
     start = clock()
     work()
     return clock() - start
+
+
+def peak_mb() -> float | None:
+    """The most memory that this process has held. Windows does not tell."""
+    try:
+        import resource
+    except ModuleNotFoundError:
+        return None
+    unit = 1 if sys.platform == "darwin" else 2**10
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20
 
 
 def unit_work(batch: int, device: torch.device, training: bool = False) -> Callable[[], object]:

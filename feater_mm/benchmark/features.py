@@ -1,15 +1,12 @@
-"""Time each feature through each interface, on a small and a large input. Prints a table.
+"""Each feature through each interface, on a small and a large input, with default options.
 
 The pictures are made from one photo. Training and testing need feater-open's data.
 """
 
-import argparse
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,18 +15,19 @@ import numpy as np
 from huggingface_hub import constants
 from PIL import Image
 
-from feater_mm import Inferencer, zoo
-from feater_mm.benchmark.unit import seconds
-from feater_mm.cli.infer import WRITERS, write_all
-from feater_mm.cli.viewer import read_result
-from feater_mm.errors import exit_on_input_error
+from feater_mm import zoo
+from feater_mm.benchmark.subjects import write_video
+from feater_mm.benchmark.timing import Row, seconds
 from feater_mm.inference.estimator import SAMPLE_BOX, SAMPLE_PHOTO
+from feater_mm.inference.inferencer import Inferencer
 from feater_mm.media.images import read_image
-from feater_mm.outputs.base import Scene
-from feater_mm.structures.person import Frame
+from feater_mm.outputs import KINDS
+from feater_mm.outputs.reading import load_clip
+from feater_mm.outputs.saving import save_clip
+from feater_mm.structures.clip import Clip
 
 Work = Callable[[], object]
-Row = tuple[str, str, Work, Work | None]  # the feature, its two inputs, and the work on each
+Feature = tuple[str, str, Work, Work | None]  # its name, its two inputs, and the work on each
 PHOTOS = "0.1 MP, 1 person; 24 MP, 8 people"
 CLIPS = "2 s of 360p, 1 person; 4 s of 4K, 3 people"
 
@@ -47,8 +45,7 @@ def make_inputs(folder: Path) -> None:
         rest = height - len(picture), width - picture.shape[1]
         padded = np.pad(picture, ((rest[0], 0), (rest[1], rest[1]), (0, 0)), constant_values=128)
         starts = np.linspace(0, rest[1], count, dtype=int)
-        frames = (Frame(i, i / 30, [], padded[:, x : x + width]) for i, x in enumerate(starts))
-        write_all(frames, [WRITERS["overlay"](folder / name, Scene([], [], [], None, True))])
+        write_video(folder / f"{name}.mp4", (padded[:, x : x + width] for x in starts))
     for count in (4, 40):
         (folder / str(count)).mkdir()
         for index in range(count):
@@ -60,7 +57,7 @@ def run(*command: object, **environment: str) -> Work:
     return lambda: subprocess.run(words, env=variables, check=True, stdout=subprocess.DEVNULL)
 
 
-def command_line(folder: Path) -> Iterator[Row]:
+def command_line(folder: Path) -> Iterator[Feature]:
     feater = partial(run, Path(sys.executable).with_name("feater"), XDG_CACHE_HOME=str(folder))
 
     def infer(name: str, *options: str) -> Work:
@@ -74,7 +71,7 @@ def command_line(folder: Path) -> Iterator[Row]:
     yield "`export`", "", feater("export", "--out", folder / "model.onnx"), None
 
 
-def python(folder: Path) -> Iterator[Row]:
+def python(folder: Path) -> Iterator[Feature]:
     inferencer = Inferencer()
     photos = [partial(inferencer, folder / f"{name}.jpg") for name in ("small", "large")]
     boxes = [
@@ -86,29 +83,25 @@ def python(folder: Path) -> Iterator[Row]:
     yield "A photo", PHOTOS, photos[0], photos[1]
     yield "Given boxes", "1; 200", boxes[0], boxes[1]
 
-    clips: dict[str, list[Frame]] = {}
+    clips: dict[str, Clip] = {}
 
     def track(name: str) -> None:
-        frames = inferencer.video(folder / f"{name}.mp4")
-        first = next(frames)  # One picture for all, since the large clip's would fill 3 GB.
-        clips[name] = [first, *(replace(frame, image=first.image) for frame in frames)]
+        clips[name] = inferencer.clip(folder / f"{name}.mp4")
 
     def save(kind: str, name: str) -> None:
-        names = inferencer.keypoint_names, inferencer.joint_names, inferencer.links
-        writer = WRITERS[kind](folder / "saved" / name, Scene(*names, inferencer.body, True))
-        write_all(iter(clips[name]), [writer])
+        save_clip(clips[name], folder / "saved" / name, [kind], folder / f"{name}.mp4")
 
     def view(name: str) -> None:
-        read_result(folder / f"saved/{name}.json", inferencer.body)  # type: ignore[arg-type]
+        load_clip(folder / f"saved/{name}.json")
 
     yield "A video", CLIPS, partial(track, "small"), partial(track, "large")
-    for kind in WRITERS:
+    for kind in KINDS:
         yield f"Saving its `{kind}`", "", partial(save, kind, "small"), partial(save, kind, "large")
-    yield "Opening it for the viewer", "", partial(view, "small"), partial(view, "large")
+    yield "Loading its `json`", "", partial(view, "small"), partial(view, "large")
 
 
-def train_and_test(folder: Path) -> Iterator[Row]:
-    config, tools = zoo.find_model("feater-open").config, Path(__file__).parent
+def train_and_test(folder: Path) -> Iterator[Feature]:
+    config, tools = zoo.find_model("feater-open").config, zoo.ROOT / "tools"
     quiet = "--work-dir", folder / "work", "--cfg-options", "default_hooks.logger.interval=1000"
 
     def train(steps: int) -> Work:
@@ -129,23 +122,19 @@ def train_and_test(folder: Path) -> Iterator[Row]:
     yield "`make_synthetic.py`", "20; 600 people", render(20), render(600)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (command_line, python, train_and_test)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    args = parser.parse_args()
+def features(interface: str, folder: Path) -> list[Row]:
+    """The seconds that each feature of ``"commands"``, ``"python"`` or ``"tools"`` takes."""
     os.environ["HF_HOME"] = constants.HF_HOME  # The downloads stay where they are.
-    print("| Interface | Feature | Small; large | Small, s | Large, s |\n|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as name:
-        make_inputs(Path(name))
-        for part in args.parts:
-            title = part.replace("_", " ").capitalize()
-            for feature, inputs, *works in parts[part](Path(name)):
-                times = " | ".join(f"{seconds(work):.2f}" if work else "" for work in works)
-                print(f"| {title} | {feature} | {inputs} | {times} |", flush=True)
-                title = ""
-
-
-if __name__ == "__main__":
-    with exit_on_input_error():
-        main()
+    folder /= interface
+    folder.mkdir()
+    make_inputs(folder)
+    listed = {"commands": command_line, "python": python, "tools": train_and_test}[interface]
+    return [
+        {
+            "feature": feature,
+            "small; large": inputs,
+            "small_s": seconds(small),
+            "large_s": large and seconds(large),
+        }
+        for feature, inputs, small, large in listed(folder)
+    ]

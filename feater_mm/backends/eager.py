@@ -1,0 +1,97 @@
+"""The PyTorch backend, which the others extend."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy, deepcopy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from feater_mm.backends import Runtime
+from feater_mm.models.records import MeshOutput
+
+Features = tuple[Tensor, ...]
+
+
+class Backend:
+    """Turns normalised crops into a ``MeshOutput``. It leaves ``model`` as it is.
+
+    Args:
+        model: An OpenMMLab model in evaluation mode. One without a mesh head has only ``features``.
+    """
+
+    def __init__(self, model: Any, runtime: Runtime) -> None:
+        self.model = model
+        self.runtime = runtime
+        self._device = next(model.parameters()).device.type
+        self._backbone: Callable[[Tensor], Sequence[Tensor]] = self.model.backbone
+        if runtime.name == "torch" and runtime.reduced:
+            self._backbone = _converted(self.model.backbone, getattr(torch, runtime.dtype))
+
+    def __call__(self, crops: Tensor, flip_test: bool = False) -> MeshOutput:
+        """The mesh in each crop (B, 3, H, W); with ``flip_test``, its mean with the mirror's."""
+        views = (crops, crops.flip(-1)) if flip_test else (crops,)
+        return self.solve(*(self.features(view)[-1] for view in views))
+
+    def features(self, images: Tensor) -> Features:
+        """The output of the backbone and the neck."""
+        neck = getattr(self.model, "neck", None) or nn.Identity()
+        with self.precision():
+            return tuple(maps.float() for maps in neck(self._backbone(images)))
+
+    def solve(self, *views: Tensor) -> MeshOutput:
+        """The mesh head's output, for the last features of one view or of two."""
+        with self.precision():
+            return self.model.head.solve(*views)
+
+    @contextmanager
+    def precision(self) -> Iterator[None]:
+        """Make PyTorch compute in the runtime's type."""
+        if self.runtime.dtype in ("bfloat16", "float16"):
+            with torch.autocast(self._device, getattr(torch, self.runtime.dtype)):
+                yield
+        else:
+            with ieee_float32():
+                yield
+
+    def as_model(self) -> Any:
+        """A shallow copy of the model with ``features`` as its backbone, for its own decoding."""
+        model = copy(self.model)
+        model._modules = {**self.model._modules, "backbone": _Function(self.features), "neck": None}
+        return model
+
+
+class _Function(nn.Module):
+    def __init__(self, function: Callable[[Tensor], Features]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, images: Tensor) -> Features:
+        return self.function(images)
+
+
+@contextmanager
+def ieee_float32() -> Iterator[None]:
+    """Keep a GPU from rounding float32 to TF32's ten bits, as its convolutions do by default."""
+    cudnn: Any = torch.backends.cudnn
+    # From torch 2.9 on, reading the old switches fails once anyone has set the new ones.
+    name, exact = ("fp32_precision", "ieee") if hasattr(cudnn, "conv") else ("allow_tf32", False)
+    owners = getattr(cudnn, "conv", cudnn), torch.backends.cuda.matmul
+    before = [getattr(owner, name) for owner in owners]
+    for owner in owners:
+        setattr(owner, name, exact)
+    try:
+        yield
+    finally:
+        for owner, value in zip(owners, before, strict=True):
+            setattr(owner, name, value)
+
+
+def _converted(backbone: nn.Module, dtype: torch.dtype) -> nn.Module:
+    """A copy with its weights in ``dtype``. Autocast would convert them at every call."""
+    backbone = deepcopy(backbone)
+    for layer in backbone.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            layer.to(dtype)
+    return backbone

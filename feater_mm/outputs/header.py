@@ -1,0 +1,26 @@
+"""What the JSON and the npz say about a clip besides its frames."""
+
+from typing import Any
+
+from feater_mm.structures.camera import Camera
+from feater_mm.structures.clip import ModelInfo
+
+FORMAT_VERSION = 1
+"""Added keys leave it as it is. ``reading`` supplies those that an earlier file lacks."""
+
+
+def header_of(model: ModelInfo, camera: Camera, is_video: bool, source: str) -> dict[str, Any]:
+    """Plain values. The source's mark comes early, where ``mark_in`` looks for it."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "source": source,
+        "keypoint_names": model.keypoint_names,
+        "joint_names": model.joint_names,
+        "point_names": model.point_names,
+        "links": [[int(a), int(b)] for a, b in model.links],
+        "model": model.name,
+        "is_video": is_video,
+        "image_size": list(camera.size),
+        "focal": camera.focal,
+        "focal_source": camera.focal_source,
+    }

@@ -1,0 +1,56 @@
+"""Every number that the tracker decides by."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class TrackerConfig:
+    """Times are seconds, and lengths are in a person's size: the longer side of their box.
+
+    A pose's *confidence* is the mean score of the better half of its keypoints, since a close-up
+    shows no more. Its *reference* is its confidence when the detector last ran.
+    """
+
+    # When the detector runs
+    detect_interval: float = 0.5
+    lost_detect_interval: float = 0.15  # while someone was just lost, and may show again
+    just_lost: float = 1.0  # how long that lasts
+    edge_detect_interval: float = 0.1  # while an unsure pose touches the picture's edge
+    confidence_drop: float = 0.2  # below the reference; the detector runs at once
+
+    # What keeps a track alive
+    keep_alive_confidence: float = 0.55  # for a pose that no detection overlaps
+    crowded_confidence: float = 0.3  # for one that some do: in a crowd, poses and boxes waver
+    max_misses: int = 2  # runs of the detector in a row without a match
+    max_age: float = 3.0  # for which a lost person keeps their id
+    duplicate_distance: float = 0.07  # two poses this near are one person
+
+    # Matching detections to the followed boxes
+    match_iou: float = 0.25  # the least, less ``low_score_penalty`` for a low score
+    low_score_penalty: float = 0.1
+    same_box_iou: float = 0.75  # from here on, the pose is not estimated again
+    touch_iou: float = 0.1  # from here on, two boxes overlap
+
+    # Predicting the next box
+    visible_score: float = 0.3  # of the keypoints that bound it
+    min_margin: float = 0.08  # around those: room for a limb to move in before the next frame
+    max_margin: float = 0.4
+    min_box_side: float = 2  # pixels within the picture
+    velocity_memory: float = 0.15  # the time constants of the running means,
+    appearance_memory: float = 0.7
+    crowded_velocity_memory: float = 0.4  # and the same while others overlap the person
+    crowded_appearance_memory: float = 4.0
+
+    # Masking whoever stands in front
+    occluder_iou: tuple[float, float] = (0.05, 0.5)  # A box that overlaps more is this person's.
+    occluder_drop: float = 0.1  # Nearer feet are lower in the picture, by at least this.
+    occluder_score: float = 0.5  # of the keypoints whose limbs are masked
+    limb_width: float = 0.12  # enough for the face's links to cover the head
+
+    # The cost of giving a pose a track's id: distance, appearance and absence
+    max_cost: float = 3.0
+    unit_distance: float = 0.3  # costs 1, and grows by ``distance_growth`` a second of absence
+    distance_growth: float = 0.8
+    unit_appearance: float = 15.0  # CIELAB units that cost 1, or 2 after a long absence
+    absence_cost: float = 0.2  # of a long one
+    long_absence: float = 1.0  # Velocity is extrapolated no further.
