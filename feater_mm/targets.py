@@ -1,5 +1,6 @@
 """What the losses compare with, for a batch of crops. Unlabelled entries have weight 0."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import torch
@@ -7,6 +8,16 @@ from torch import Tensor
 
 from feater_mm.geometry.camera import DEPTH_RANGE, fit_crop_camera
 from feater_mm.geometry.skeleton import NUM_ROTATIONS
+
+
+class Visibility(IntEnum):
+    """What a dataset says of whether a point shows."""
+
+    UNKNOWN = 0
+    ABSENT = 1  # out of view, or so hidden that nobody could place it
+    PRESENT = 2  # one of the next two
+    HIDDEN = 3
+    VISIBLE = 4
 
 
 class MeshTargets(NamedTuple):
@@ -24,6 +35,7 @@ class MeshTargets(NamedTuple):
     body_weights: Tensor  # (B,) for both rotations and betas
     twists: Tensor  # (B, 23, 2)
     twist_weights: Tensor  # (B, 23)
+    visibility: Tensor  # (B, P) a ``Visibility``
 
 
 def point_targets(

@@ -13,7 +13,7 @@ from feater_mm.structures.camera import Camera
 from feater_mm.structures.clip import ModelInfo
 from feater_mm.structures.person import Frame, Person
 from feater_mm.synthetic.photos import Photos
-from feater_mm.synthetic.scene import Studio
+from feater_mm.synthetic.scene import SceneRenderer
 from tests.paths import PHOTOS
 
 BODY = Body()
@@ -62,8 +62,8 @@ def frames_of(times, people):
     ]
 
 
-_STUDIO = Studio(BODY, None, Photos(PHOTOS))
-_STUDIO.photos.paths = [PHOTOS / "coffee.png"]
+_RENDERER = SceneRenderer(BODY, None, Photos(PHOTOS))
+_RENDERER.photos.paths = [PHOTOS / "coffee.png"]
 
 
 def photograph(people, intrinsics=INTRINSICS, seed=5):
@@ -73,7 +73,7 @@ def photograph(people, intrinsics=INTRINSICS, seed=5):
     )
     if people:
         skins = np.array([one.vertices_cam for one in people])
-        _STUDIO.draw_people(np.random.default_rng(seed), canvas, skins, intrinsics)
+        _RENDERER.draw_people(np.random.default_rng(seed), canvas, skins, intrinsics)
     return (255 * canvas.clip(0, 1)).astype(np.uint8)
 
 

@@ -21,6 +21,7 @@ from feater_mm.geometry.rotations import align, cross, swing
 from feater_mm.geometry.skeleton import (
     MIRROR,
     NUM_BETAS,
+    NUM_LIFTED_POINTS,
     NUM_ROTATIONS,
     PARENTS,
     POINT,
@@ -256,14 +257,14 @@ def build() -> dict[str, Any]:
     shapedirs = builds[:, :NUM_BETAS].T @ (vertices - template).flatten(1) / (SAMPLES - 1) ** 0.5
     print(f"Ten components keep {spread[:NUM_BETAS].square().sum() / spread.square().sum():.1%}")
 
-    regressor = torch.zeros(len(POINT_NAMES), len(template), dtype=torch.float64)
+    regressor = torch.zeros(NUM_LIFTED_POINTS, len(template), dtype=torch.float64)
     for name, bones in INNER_POINTS.items():
         target = torch.stack([head[bone] for bone in bones]).mean(0)
         target = target + PELVIS_AHEAD * Z if name == "pelvis" else target
         regressor[POINT[name]] = fit_regressor(vertices, target, skin)
     for name, vertex in skin_vertices(template, head).items():
         regressor[POINT[name], vertex] = 1
-    regressor = regressor + regressor[MIRROR][:, twin]
+    regressor = regressor + regressor[MIRROR[:NUM_LIFTED_POINTS]][:, twin]
     regressor /= regressor.sum(1, keepdim=True)
 
     return {
@@ -275,7 +276,7 @@ def build() -> dict[str, Any]:
         "kintree_table": np.array([PARENTS[:NUM_ROTATIONS], range(NUM_ROTATIONS)]),
         "f": np.asarray(model.faces, np.int32),
         "keypoint_regressor": regressor[NUM_ROTATIONS:].float().numpy(),
-        "keypoint_names": list(POINT_NAMES[NUM_ROTATIONS:]),
+        "keypoint_names": list(POINT_NAMES[NUM_ROTATIONS:NUM_LIFTED_POINTS]),
     }
 
 

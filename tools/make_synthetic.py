@@ -6,10 +6,10 @@ from pathlib import Path
 
 from feater_mm.body import Body
 from feater_mm.errors import exit_on_input_error
-from feater_mm.synthetic.mocap import load_poses
+from feater_mm.synthetic.mocap import load_motions
 from feater_mm.synthetic.photos import Photos
 from feater_mm.synthetic.poses import PoseSampler
-from feater_mm.synthetic.scene import Studio
+from feater_mm.synthetic.scene import SceneRenderer
 from feater_mm.synthetic.writer import write_dataset
 
 FIRST_AS_CAPTURED_SEED, FIRST_HELD_OUT_SEED = 5 * 10**8, 10**9
@@ -33,13 +33,13 @@ def main() -> None:
         parser.error("--count must be at least 1, and --skip from 0 to 500 million")
 
     body = Body(args.body)
-    frames = load_poses(args.mocap, body.point_template, args.held_out)
-    poses = PoseSampler(frames, widen=not (args.held_out or args.as_captured))
-    studio = Studio(body, poses, Photos(args.backgrounds))
+    motions = load_motions(args.mocap, body.point_template, args.held_out)
+    poses = PoseSampler(motions, body, widen=not (args.held_out or args.as_captured))
+    renderer = SceneRenderer(body, poses, Photos(args.backgrounds))
     first = FIRST_HELD_OUT_SEED if args.held_out else FIRST_AS_CAPTURED_SEED * args.as_captured
     first += args.skip
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The workers fill the cores already.
-    write_dataset(studio, args.out, range(first, first + args.count), args.workers)
+    write_dataset(renderer, args.out, range(first, first + args.count), args.workers)
     print(f"Wrote {args.count} people to {args.out}")
 
 

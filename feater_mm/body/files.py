@@ -23,6 +23,7 @@ _MAX_BYTES = 2**30  # The largest official file has 247 MB.
 _SMPL_VERTICES = 6890
 _SMPL_LEAVES = (411, 2445, 5905, 3216, 6617)
 _SMPL_FACE = tuple(vertex_ids["smplh"][name] for name in ("nose", "leye", "reye", "lear", "rear"))
+_SOLE = 0.025  # metres above the lowest vertex
 _GENDER_WORDS = {"neutral": {"neutral"}, "male": {"m", "male"}, "female": {"f", "female"}}
 
 
@@ -141,6 +142,14 @@ def _array(fields: dict[str, Any], key: str) -> np.ndarray:
     return array
 
 
+def _heel_regressor(template: np.ndarray) -> np.ndarray:
+    """Picks (2, V) the rearmost vertex of the left sole, and the nearest to its mirror image."""
+    x, y, z = template.T
+    left = np.where((y < y.min() + _SOLE) & (x > 0), z, np.inf).argmin()
+    right = np.linalg.norm(template - template[left] * (-1, 1, 1), axis=1).argmin()
+    return np.equal.outer([left, right], np.arange(len(template)))
+
+
 def _checked(fields: dict[str, Any]) -> BodyArrays:
     template, parents = _array(fields, "v_template"), _array(fields, "kintree_table")[0]
     count = len(template)
@@ -162,7 +171,7 @@ def _checked(fields: dict[str, Any]) -> BodyArrays:
         _array(fields, "shapedirs")[..., :NUM_BETAS],
         _array(fields, "posedirs"),
         _array(fields, "weights"),
-        np.vstack([joint_regressor, on_skin]),
+        np.vstack([joint_regressor, on_skin, _heel_regressor(template)]),
         _array(fields, "f").astype(np.int64),
     )
     shapes = {

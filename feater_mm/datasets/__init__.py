@@ -2,7 +2,9 @@
 
 from feater_mm.datasets.augmentation import (
     ClippedNormalBBoxTransform,
+    LoosenBox,
     RandomChannelGain,
+    RandomMotionBlur,
     RandomNoisePatch,
     RandomPoorPicture,
 )
@@ -12,6 +14,7 @@ from feater_mm.datasets.mesh import MeshDataset
 from feater_mm.datasets.mixed import MixedDataset
 from feater_mm.datasets.transforms import (
     GenerateMeshTargets,
+    HipsAsLabelled,
     KeypointsToPoints,
     ShadeOutsideBox,
     SmoothAffine,
@@ -20,13 +23,16 @@ from feater_mm.datasets.transforms import (
 __all__ = [
     "ClippedNormalBBoxTransform",
     "GenerateMeshTargets",
+    "HipsAsLabelled",
     "KeypointsToPoints",
+    "LoosenBox",
     "LspDataset",
     "MeshDataset",
     "MixedDataset",
     "RandomBystander",
     "RandomChannelGain",
     "RandomCutOff",
+    "RandomMotionBlur",
     "RandomNoisePatch",
     "RandomOccluder",
     "RandomPoorPicture",

@@ -101,3 +101,39 @@ class RandomPoorPicture(BaseTransform):
         if grey:
             image = cv2.transform(image, np.full((3, 3), 1 / 3))
         return {**results, "img": image}
+
+
+@TRANSFORMS.register_module()
+class RandomMotionBlur(BaseTransform):
+    """Smear a crop along a line of up to ``max_length`` pixels, as a video's shutter does."""
+
+    def __init__(self, prob: float, max_length: int = 9) -> None:
+        self.prob, self.max_length = prob, max_length
+
+    def transform(self, results: dict) -> dict:
+        if np.random.rand() >= self.prob:
+            return results
+        radius = np.random.randint(1, self.max_length // 2 + 1)
+        angle = np.random.normal(0, 0.7)  # People and cameras mostly move sideways.
+        end = np.round(radius * np.array([np.cos(angle), np.sin(angle)])).astype(int)
+        kernel = np.zeros((2 * radius + 1,) * 2, np.float32)
+        cv2.line(kernel, (radius - end).tolist(), (radius + end).tolist(), (1,))
+        return {**results, "img": cv2.filter2D(results["img"], -1, kernel / kernel.sum())}
+
+
+@TRANSFORMS.register_module()
+class LoosenBox(BaseTransform):
+    """Move each side of a box that is tight on the joints outwards, to about the person's outline.
+
+    Args:
+        margins: The range of each move, as a share of the box's longer side.
+    """
+
+    def __init__(self, margins: tuple[float, float] = (0.02, 0.12)) -> None:
+        self.margins = margins
+
+    def transform(self, results: dict) -> dict:
+        box = results["bbox"].reshape(2, 2)
+        moves = np.random.uniform(*self.margins, (2, 2)) * np.ptp(box, axis=0).max()
+        loose = (box + moves * [[-1], [1]]).clip(0, results["img"].shape[1::-1])
+        return {**results, "bbox": loose.reshape(1, 4).astype(np.float32)}

@@ -10,6 +10,7 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmpose.registry import DATASETS, TRANSFORMS
 
+from feater_mm.datasets.visibility import hidden_by
 from feater_mm.geometry.skeleton import LANDMARK_PARENTS, LANDMARKS, POINT
 from feater_mm.synthetic.photos import Photos
 
@@ -18,16 +19,17 @@ _TORSO = [
 ]
 
 
-def _paste(image: np.ndarray, layer: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def _paste(results: dict, layer: np.ndarray, mask: np.ndarray) -> dict:
     alpha = cv2.GaussianBlur(mask.astype(np.float32), (3, 3), 0.7)
-    return cv2.blendLinear(layer, image, alpha, 1 - alpha)
+    image = cv2.blendLinear(layer, results["img"], alpha, 1 - alpha)
+    return {**results, **hidden_by(mask, results), "img": image}
 
 
-def _paste_scenery(image: np.ndarray, photos: Photos, corners: np.ndarray) -> np.ndarray:
-    mask = np.zeros(image.shape[:2], np.uint8)
+def _paste_scenery(results: dict, photos: Photos, corners: np.ndarray) -> dict:
+    mask = np.zeros(results["img"].shape[:2], np.uint8)
     cv2.fillPoly(mask, [corners.astype(np.int32)], (1,))
     patch = photos.patch(np.random.default_rng(np.random.randint(2**31)), 160)[..., ::-1]
-    return _paste(image, cv2.resize((255 * patch).astype(np.uint8), image.shape[1::-1]), mask)
+    return _paste(results, cv2.resize((255 * patch).astype(np.uint8), mask.shape[::-1]), mask)
 
 
 def _silhouette(sample: dict) -> np.ndarray:
@@ -98,7 +100,7 @@ class RandomBystander(BaseTransform):
         if np.random.rand() < 0.6:
             # With all of the other photo at times, so that a seam does not mark the bystander.
             mask = np.maximum(mask, np.random.rand() < 0.4) * (1 - _silhouette(results))
-        return {**results, "img": _paste(image, layer, mask)}
+        return _paste(results, layer, mask)
 
 
 @TRANSFORMS.register_module()
@@ -115,7 +117,7 @@ class RandomOccluder(BaseTransform):
         spread = np.random.uniform(0.03, 0.16, 2) * (high - low).max()
         corners = np.random.uniform(low, high) + spread * np.random.randn(8, 2)
         hull = cv2.convexHull(corners.astype(np.float32))
-        return {**results, "img": _paste_scenery(results["img"], self.photos, hull)}
+        return _paste_scenery(results, self.photos, hull)
 
 
 @TRANSFORMS.register_module()
@@ -153,7 +155,7 @@ class RandomCutOff(BaseTransform):
             outline = np.array([(left, top), (right, top), (right, bottom), (left, bottom)], float)
             slope = np.random.normal(0, 0.15) * (outline - box.mean(0))[:, 1 - axis]
             outline[:, axis] += slope * (outline[:, axis] == edge)
-            image = _paste_scenery(image, self.photos, outline)
+            image = _paste_scenery(results, self.photos, outline)["img"]
         else:
             image = image.copy()
             image[top:bottom, left:right] = 0

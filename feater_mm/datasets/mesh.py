@@ -17,8 +17,9 @@ from feater_mm.datasets.completion import derive_pixels, derive_points
 from feater_mm.datasets.metainfo import POINTS_METAINFO
 from feater_mm.datasets.readers import read_table
 from feater_mm.datasets.table import labelled
+from feater_mm.datasets.visibility import visibility_of_rendered
 from feater_mm.errors import InputError
-from feater_mm.geometry.skeleton import MIRROR, NUM_POINTS, NUM_ROTATIONS
+from feater_mm.geometry.skeleton import MIRROR, NUM_LIFTED_POINTS, NUM_POINTS, NUM_ROTATIONS
 
 _IMAGES_CHECKED_AT_START = 50
 
@@ -66,7 +67,7 @@ class MeshDataset(Dataset):
 
         table = self.table
         complete = all(
-            labels is not None and labels[..., -1].all()
+            labels is not None and labels[:, :NUM_LIFTED_POINTS, -1].all()
             for labels in (table.points_cam, table.twists)
         )
         self.derive = derive and not test_mode and table.pose is not None and not complete
@@ -136,6 +137,8 @@ class MeshDataset(Dataset):
                 pixels[0] *= self.table.body_joints  # Another skeleton's pelvis is elsewhere.
                 implied = body.twists(*(torch.tensor(info[key]) for key in ("rotations", "betas")))
                 twists = np.where(twists[:, 2:] > 0, twists, labelled(implied[0].numpy()))
+        if "visible" in stored:
+            info["visibility"] = visibility_of_rendered(stored["visible"])[None]
         if "intrinsics" in stored:
             info["intrinsics"] = stored["intrinsics"][None]
         pixels = derive_pixels(pixels, points, stored.get("intrinsics"))

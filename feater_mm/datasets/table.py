@@ -32,6 +32,7 @@ class Table:
     points_cam: np.ndarray | None = (
         None  # (N, P, 4) metres; from the camera if there are intrinsics
     )
+    visible: np.ndarray | None = None  # (N, P) whether nothing hides the point
     intrinsics: np.ndarray | None = None  # (N, 3, 3)
     pose: np.ndarray | None = None  # (N, 24, 3) axis-angle, the root in camera axes
     betas: np.ndarray | None = None  # (N, 10)

@@ -1,5 +1,8 @@
 """From a dataset's labels to the mesh head's targets."""
 
+import math
+from typing import Literal
+
 import cv2
 import numpy as np
 import torch
@@ -9,6 +12,7 @@ from mmpose.registry import TRANSFORMS
 from mmpose.structures.bbox import get_warp_matrix
 from torch import Tensor
 
+from feater_mm.datasets.visibility import visibility_of_coco, visibility_of_labelled
 from feater_mm.geometry.camera import RELEASED_FOCAL
 from feater_mm.geometry.rotations import twist
 from feater_mm.geometry.skeleton import (
@@ -21,30 +25,60 @@ from feater_mm.geometry.skeleton import (
     mirror_rotations,
     mirror_twists,
     point_of_keypoint,
+    with_hips_as_labelled,
 )
-from feater_mm.targets import point_targets
+from feater_mm.targets import Visibility, point_targets
 
 _BOX_MARGIN = 0.05  # of its longer side
+_MEAN_BGR = np.array([104, 116, 124], np.uint8)  # ImageNet's, which is normalised to zero
 
 
 @TRANSFORMS.register_module()
 class KeypointsToPoints(BaseTransform):
-    """Place a 2D dataset's keypoints among ``POINT_NAMES``, by name. Others are dropped."""
+    """Place a 2D dataset's keypoints among ``POINT_NAMES``, by name. Others are dropped.
+
+    Args:
+        labels: What the labels say of visibility. ``"partial"``: a labelled point is present.
+            ``"coco"``: also, an unlabelled one is absent, and the flag 1 means hidden.
+            ``"model"``: nothing, since the model that made them guesses what it cannot see.
+    """
+
+    def __init__(self, labels: Literal["partial", "coco", "model"] = "partial") -> None:
+        if labels not in ("partial", "coco", "model"):
+            raise ValueError(f"Expected labels to be partial, coco or model, not {labels!r}")
+        self.labels = labels
 
     def transform(self, results: dict) -> dict:
         keypoints = np.zeros((1, NUM_POINTS, 2), np.float32)
-        visible = np.zeros((1, NUM_POINTS), np.float32)
+        labelled = np.zeros((1, NUM_POINTS), np.float32)
+        flags = np.full(NUM_POINTS, -1)
         # The public property would copy the whole metainfo for every sample.
         for index, name in results["dataset"]._metainfo["keypoint_id2name"].items():
             if (point := point_of_keypoint(name)) is not None:
                 keypoints[:, point] = results["keypoints"][:, index]
-                visible[:, point] = results["keypoints_visible"][:, index]
+                labelled[:, point] = results["keypoints_visible"][:, index]
+                if self.labels == "coco":
+                    flags[point] = results["raw_ann_info"]["keypoints"][3 * index + 2]
+        if self.labels == "coco":
+            visibility = visibility_of_coco(flags)[None]
+        else:
+            visibility = visibility_of_labelled((labelled > 0) & (self.labels == "partial"))
         return {
             **results,
             "keypoints": keypoints,
-            "keypoints_visible": visible,
+            "keypoints_visible": labelled,
+            "visibility": visibility,
             "flip_indices": MIRROR,
         }
+
+
+@TRANSFORMS.register_module()
+class HipsAsLabelled(BaseTransform):
+    """Move a rendered person's 2D photo hips to where COCO's labels would have them."""
+
+    def transform(self, results: dict) -> dict:
+        keypoints = with_hips_as_labelled(torch.from_numpy(results["keypoints"]))
+        return {**results, "keypoints": keypoints.numpy()}
 
 
 @TRANSFORMS.register_module()
@@ -71,29 +105,51 @@ class ShadeOutsideBox(BaseTransform):
     Args:
         from_keypoints: For training: draw a box around the labelled points, which may have been
             turned, as loosely as annotators and detectors do, and at times too tightly.
+        whole_person: With that, also take in what the labels leave out of the dataset's box.
+        blank_patches: The side of a backbone's patches. Those that do not touch the box get the
+            mean colour, which ``DINOv2`` can skip.
     """
 
-    def __init__(self, from_keypoints: bool = False) -> None:
-        self.from_keypoints = from_keypoints
+    def __init__(
+        self, from_keypoints: bool = False, whole_person: bool = False, blank_patches: int = 0
+    ) -> None:
+        self.from_keypoints, self.whole_person = from_keypoints, whole_person
+        self.blank_patches = blank_patches
 
     def transform(self, results: dict) -> dict:
-        corners = cv2.transform(results["bbox"].reshape(1, 2, 2), _crop_warp(results)[:2])[0]
+        warp, given = _crop_warp(results)[:2], results["bbox"].reshape(2, 2)
+        corners = cv2.transform(given[None], warp)[0]
         margins = np.full((2, 2), _BOX_MARGIN)
         if self.from_keypoints:
             shown = (results["keypoints_visible"] > 0) & _in_box(results)
-            corners = results["transformed_keypoints"][shown] if shown.sum() > 1 else corners
-            margins += np.random.exponential(
-                np.random.choice([0.01, 0.05, 0.2], p=[0.25, 0.6, 0.15]), (2, 2)
-            )
-            if np.random.rand() < 0.25:  # A tracked box lags, and must not trap a moving limb.
+            if self.whole_person:  # A turned person is about as wide as the ellipse in their box.
+                radii = np.linalg.norm(warp[:, :2] * np.ptp(given, axis=0) / 2, axis=1)
+                ellipse = corners.mean(0) + np.outer([-1, 1], radii)
+                corners = np.vstack([ellipse, results["transformed_keypoints"][shown]])
+                margins -= _BOX_MARGIN / 2  # Such a box is less tight than one around joints.
+            elif shown.sum() > 1:
+                corners = results["transformed_keypoints"][shown]
+            looseness = np.random.choice([0.01, 0.05, 0.2], p=[0.25, 0.6, 0.15])
+            margins += np.random.exponential(looseness * (0.6 if self.whole_person else 1), (2, 2))
+            if np.random.rand() < (0.1 if self.whole_person else 0.25):
+                # A tracked box lags, and must not trap a moving limb.
                 side, axis = np.random.randint(2, size=2)
                 share = np.ptp(corners[:, axis]) / (np.ptp(corners, axis=0).max() + 1e-6)
-                margins[side, axis] = -np.random.uniform(0, 0.3) * share
+                margins[side, axis] = (
+                    -np.random.uniform(0, 0.1 if self.blank_patches else 0.3) * share
+                )
         margins *= np.ptp(corners, axis=0).max()
         box = np.stack([corners.min(0) - margins[0], corners.max(0) + margins[1]])
         (left, top), (right, bottom) = box.round().clip(0, results["input_size"]).astype(int)
         shaded = cv2.convertScaleAbs(results["img"], alpha=0.4, beta=0.6 * 118)
         shaded[top:bottom, left:right] = results["img"][top:bottom, left:right]
+        if side := self.blank_patches:
+            rows, columns = (
+                slice(low // side * side, math.ceil(high / side) * side)
+                for low, high in ((top, bottom), (left, right))
+            )
+            near, shaded = shaded[rows, columns], np.tile(_MEAN_BGR, (*shaded.shape[:2], 1))
+            shaded[rows, columns] = near
         return {**results, "img": shaded}
 
 
@@ -158,7 +214,12 @@ class GenerateMeshTargets(BaseTransform):
         uv = label("transformed_keypoints") / torch.tensor(results["input_size"]) - 0.5
         targets = point_targets(uv, labelled, points, points_weights, self.focal, self.drop_outside)
         targets["in_view"] *= torch.from_numpy(_in_box(results))
+        if "visibility" in results:
+            states = torch.tensor(results["visibility"][:, MIRROR if results.get("flip") else ...])
+        else:
+            states = torch.tensor(visibility_of_labelled(labelled.numpy() > 0))
         targets |= {
+            "visibility": states.masked_fill(labelled > targets["in_view"], Visibility.ABSENT),
             "rotations": rotations,
             "betas": label("betas", NUM_BETAS),
             "body_weights": torch.tensor([float("rotations" in results)]),

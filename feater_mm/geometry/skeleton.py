@@ -46,11 +46,19 @@ CHILDREN = (3, *(PARENTS.index(joint) for joint in range(1, NUM_ROTATIONS)))
 
 FACE_NAMES = ("nose", "left_eye", "right_eye", "left_ear", "right_ear")
 # People who label photos put hips and neck elsewhere than SMPL does, so those are points apart.
-POINT_NAMES = (*JOINT_NAMES, *FACE_NAMES, "left_photo_hip", "right_photo_hip", "photo_neck")
+_PHOTO_NAMES = ("left_photo_hip", "right_photo_hip", "photo_neck")
+HEEL_NAMES = ("left_heel", "right_heel")
+POINT_NAMES = (*JOINT_NAMES, *FACE_NAMES, *_PHOTO_NAMES, *HEEL_NAMES)
 NUM_POINTS = len(POINT_NAMES)
+# The heels follow from the ankles' rotations, so no network takes or gives them in 3D.
+NUM_LIFTED_POINTS = NUM_POINTS - len(HEEL_NAMES)
 POINT = {name: index for index, name in enumerate(POINT_NAMES)}
 # The joint that each point hangs from.
-ANCHORS = (*PARENTS, *(POINT[name] for name in (*["head"] * 5, "left_hip", "right_hip", "neck")))
+ANCHORS = (
+    *PARENTS,
+    *[POINT["head"]] * len(FACE_NAMES),
+    *(POINT[name] for name in ("left_hip", "right_hip", "neck", "left_ankle", "right_ankle")),
+)
 
 LIMB_NAMES = tuple(
     f"{side}_{part}"
@@ -102,6 +110,11 @@ LANDMARKS = [
 ]
 LANDMARK_PARENTS = [LANDMARKS.index(_HANGS_FROM.get(point, point)) for point in LANDMARKS]
 LANDMARK_MIRROR = [LANDMARKS.index(MIRROR[point]) for point in LANDMARKS]
+LANDMARKS_WITH_HEELS = [*LANDMARKS, *(POINT[name] for name in HEEL_NAMES)]
+PHOTO_HIPS = [POINT["left_photo_hip"], POINT["right_photo_hip"]]
+# Of the trunk's length. On upright people COCO's hips are 0.40 of the way from the shoulders to the
+# ankles, and the open body's 0.375. A prior would explain the shorter legs by bending the knees.
+_PHOTO_HIP_DROP = 0.055
 _TO_STEPS = torch.eye(len(LANDMARKS)) - torch.eye(len(LANDMARKS))[LANDMARK_PARENTS].fill_diagonal_(
     0
 )
@@ -126,6 +139,21 @@ def mirror_rotations(rotations: Tensor) -> Tensor:
 def mirror_twists(twists: Tensor) -> Tensor:
     """The twists (..., 23, 2) of the mirrored pose."""
     return twists[..., TWIST_MIRROR, :] * twists.new_tensor([1, -1])
+
+
+def landmark_of_points(landmarks: list[int]) -> list[int]:
+    """For each point, the index of the landmark that shows it, or else ``len(landmarks)``."""
+    shown_by = {POINT["left_hip"]: PHOTO_HIPS[0], POINT["right_hip"]: PHOTO_HIPS[1]}
+    points = (shown_by.get(point, point) for point in range(NUM_POINTS))
+    return [landmarks.index(point) if point in landmarks else len(landmarks) for point in points]
+
+
+def with_hips_as_labelled(points: Tensor) -> Tensor:
+    """A body's points (..., P, 2 or 3), with the photo hips as low as COCO's labels have them."""
+    trunk = points[..., PHOTO_HIPS, :].mean(-2) - points[..., POINT["photo_neck"], :]
+    moved = points.clone()
+    moved[..., PHOTO_HIPS, :] += _PHOTO_HIP_DROP * trunk[..., None, :]
+    return moved
 
 
 def depth_steps(depths: Tensor) -> Tensor:

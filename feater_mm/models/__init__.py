@@ -6,8 +6,9 @@ from feater_mm.models.backbones.timm_backbone import TimmBackbone
 from feater_mm.models.dcgnet.head import DCGNetHead, DCGNetLoss
 from feater_mm.models.dcgnet.network import DCGNet
 from feater_mm.models.dcgnet.regressor import MeshRegressor
-from feater_mm.models.heads.heatmap import FeatERHeatmapHead, LandmarkHeatmaps
+from feater_mm.models.heads.heatmap import FeatERHeatmapHead
 from feater_mm.models.heads.hybrik import HybrIKMesh
+from feater_mm.models.heads.landmarks import LandmarkHeatmaps, VisibilityHeatmaps
 from feater_mm.models.heads.mesh_head import FeatERMeshHead
 from feater_mm.models.heads.prior_lifting import PriorLifting
 from feater_mm.models.heads.reconstruction import MapReconstruction
@@ -16,6 +17,7 @@ from feater_mm.models.losses import MeshLoss
 from feater_mm.models.necks.feater import FeatER
 from feater_mm.models.necks.vanilla import VanillaTransformer
 from feater_mm.models.stage_one import StageOne
+from feater_mm.models.warm_start import WarmStart
 
 __all__ = [
     "DCGNet",
@@ -35,5 +37,7 @@ __all__ = [
     "StageOne",
     "TimmBackbone",
     "VanillaTransformer",
+    "VisibilityHeatmaps",
     "VolumeLifting",
+    "WarmStart",
 ]

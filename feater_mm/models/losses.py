@@ -17,17 +17,31 @@ from feater_mm.geometry.camera import DEPTH_RANGE
 from feater_mm.geometry.skeleton import (
     LANDMARK_PARENTS,
     LANDMARKS,
+    LANDMARKS_WITH_HEELS,
     NUM_JOINTS,
     NUM_ROTATIONS,
     PARENTS,
+    POINT_NAMES,
     depth_steps,
 )
+from feater_mm.models.heads.heatmap import bump
 from feater_mm.models.heads.hybrik import HybrIKMesh
+from feater_mm.models.heads.landmarks import local_soft_argmax
 from feater_mm.models.necks.base import neck_reconstruction_error
-from feater_mm.models.records import LiftedPose
-from feater_mm.targets import MeshTargets
+from feater_mm.models.records import Heatmaps, LiftedPose
+from feater_mm.targets import MeshTargets, Visibility
 
 _Part = TypeVar("_Part")
+# COCO's, by the last word of a name. The points that COCO lacks take a middling value.
+_OKS_SIGMAS = {
+    **{"nose": 0.026, "eye": 0.025, "ear": 0.035, "shoulder": 0.079, "elbow": 0.072},
+    **{"wrist": 0.062, "hip": 0.107, "knee": 0.087, "ankle": 0.089},
+}
+_PERSON_SCALE = 0.47  # the square root of a typical person's area, in crop widths
+_OKS_TOLERANCES = [
+    2 * _PERSON_SCALE * _OKS_SIGMAS.get(POINT_NAMES[point].rpartition("_")[2], 0.07)
+    for point in LANDMARKS_WITH_HEELS
+]
 
 
 class Prediction(NamedTuple):
@@ -37,7 +51,7 @@ class Prediction(NamedTuple):
     mesh: HybrIKMesh
     feats: tuple[Tensor, ...] = ()  # the neck's output
     reconstructed: Tensor | None = None
-    heatmap_errors: Tensor | None = None  # (B, L)
+    heatmaps: Heatmaps | None = None
 
 
 def _spread(weights: Tensor, errors: Tensor) -> Tensor:
@@ -136,10 +150,50 @@ def camera(prediction: Prediction, targets: MeshTargets) -> Tensor:
     return scale + _masked_mse(predicted[:, 1:], true[:, 1:], weights)
 
 
+def _landmark_labels(found: Heatmaps, targets: MeshTargets) -> tuple[Tensor, Tensor, Tensor]:
+    """The true (x, y) cells (B, L, 2), their weights (B, L), and the visibility (B, L)."""
+    count, height, width = found.log_cells.shape[1:]
+    points = LANDMARKS_WITH_HEELS[:count]
+    u, v = (targets.uvd[:, points, :2] + 0.5).unbind(-1)
+    states = targets.visibility[:, points]
+    weights = targets.uvd_weights[:, points, 0] * (states != Visibility.ABSENT)
+    return torch.stack([u * width, v * height], -1) - 0.5, weights, states
+
+
 def heatmaps(prediction: Prediction, targets: MeshTargets) -> Tensor:
-    """Cross-entropy of the landmarks' heatmaps."""
-    errors = _present(prediction.heatmap_errors, "a heatmap head")
-    return labelled_mean(errors, targets.uvd_weights[:, LANDMARKS, 0])
+    """Cross-entropy of the landmarks' places, and of their presence."""
+    found = _present(prediction.heatmaps, "a heatmap head")
+    cells, weights, states = _landmark_labels(found, targets)
+    target = bump(cells, found.log_cells, found.sigma * 2**0.5, 2)
+    place = -(target * found.log_cells).sum((2, 3)) / target.sum((2, 3)).clamp(min=1e-6)
+    known = (states != Visibility.UNKNOWN).float()
+    presence = F.binary_cross_entropy_with_logits(
+        found.presence, (states != Visibility.ABSENT).float(), known, reduction="sum"
+    )
+    return ((place * weights).sum() + presence) / torch.maximum(weights, known).sum().clamp(min=1)
+
+
+def keypoints(prediction: Prediction, targets: MeshTargets) -> Tensor:
+    """log(1 + distance) from each label to the heatmap's mean around it, in OKS's units."""
+    found = _present(prediction.heatmaps, "a heatmap head")
+    cells, weights, _ = _landmark_labels(found, targets)
+    points = LANDMARKS_WITH_HEELS[: cells.shape[1]]
+    misses = local_soft_argmax(found.log_cells.exp(), cells).uv - targets.uvd[:, points, :2]
+    tolerances = misses.new_tensor(_OKS_TOLERANCES[: len(points)])
+    distances = ((misses.square().sum(-1) + 1e-6).sqrt() / tolerances).log1p()
+    return labelled_mean(distances, weights)
+
+
+def visibility(prediction: Prediction, targets: MeshTargets) -> Tensor:
+    """Cross-entropy of whether present landmarks are visible or hidden."""
+    found = _present(prediction.heatmaps, "a heatmap head")
+    states = _landmark_labels(found, targets)[2]
+    errors = F.binary_cross_entropy_with_logits(
+        _present(found.visibility, "VisibilityHeatmaps"),
+        (states == Visibility.VISIBLE).float(),
+        reduction="none",
+    )
+    return labelled_mean(errors, (states >= Visibility.HIDDEN).float())
 
 
 def depth_hints(prediction: Prediction, targets: MeshTargets) -> Tensor:
@@ -174,11 +228,12 @@ TERMS: dict[str, Callable[[Prediction, MeshTargets], Tensor]] = {
     term.__name__: term
     for term in (
         *(uvd, volumes, joints, bone_directions, bone_lengths, betas, rotations, twists, camera),
-        *(heatmaps, depth_hints, reconstruction_l1, reconstruction_mse, neck_reconstruction_mse),
+        *(heatmaps, keypoints, visibility, depth_hints),
+        *(reconstruction_l1, reconstruction_mse, neck_reconstruction_mse),
     )
 }
 LABELS_NEEDED = {
-    **dict.fromkeys(("uvd", "volumes", "heatmaps", "projected"), "2D"),
+    **dict.fromkeys(("uvd", "volumes", "heatmaps", "keypoints", "visibility", "projected"), "2D"),
     **dict.fromkeys(("joints", "bone_directions", "camera", "depth_hints"), "3D"),
     **dict.fromkeys(("betas", "rotations", "vertices"), "body"),
     "twists": "twist",

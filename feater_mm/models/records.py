@@ -11,16 +11,30 @@ def full_precision(like: Tensor) -> torch.autocast:
     return torch.autocast("cuda" if like.is_cuda else "cpu", enabled=False)
 
 
+class Heatmaps(NamedTuple):
+    """A heatmap head's output for the first L of ``LANDMARKS_WITH_HEELS``."""
+
+    log_cells: Tensor  # (B, L, H, W) log-probabilities of the place of a landmark that is present
+    presence: Tensor  # (B, L) logits
+    visibility: Tensor | None  # (B, L) logits that a present landmark is not hidden
+    sigma: float  # the spread of the training target, in cells
+
+    def probabilities(self) -> Tensor:
+        """The probability (B, L, H, W) that a landmark is present and in a cell."""
+        return self.log_cells.exp() * self.presence.sigmoid()[..., None, None]
+
+
 class Landmarks(NamedTuple):
     """The decoded 2D heatmaps."""
 
     uv: Tensor  # (B, L, 2)
-    scores: Tensor  # (B, L) the probability of being near ``uv``
+    scores: Tensor  # (B, L) the probability of being present and near ``uv``
     focus: Tensor  # (B, L, H, W) the heatmap around its peak, summing to 1
+    visibility: Tensor | None = None  # (B, L) the probability of then not being hidden
 
 
 class LiftedPose(NamedTuple):
-    """What a lifting head gives a mesh head: the first 29, or all, of ``POINT_NAMES``."""
+    """What a lifting head gives a mesh head: the first 29 or 37 of ``POINT_NAMES``."""
 
     uvd: Tensor  # (B, J, 3)
     points_cam: Tensor  # (B, J, 3) ``uvd`` lifted through ``camera``
@@ -30,6 +44,7 @@ class LiftedPose(NamedTuple):
     camera: Tensor  # (B, 3) the crop camera
     depth_hints: Tensor | None = None  # (B, L) d of each landmark, from the picture alone
     marginals: tuple[Tensor, Tensor] | None = None  # of the volumes: (B, J, H, W) and (B, J, D)
+    landmarks: Landmarks | None = None  # what it was lifted from
 
 
 class MeshOutput(NamedTuple):

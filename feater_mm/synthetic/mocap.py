@@ -13,6 +13,7 @@ from torch import Tensor
 from feater_mm.errors import InputError
 from feater_mm.geometry.rotations import align
 from feater_mm.geometry.skeleton import JOINT_NAMES, NUM_ROTATIONS, PARENTS, POINT, bones
+from feater_mm.synthetic.knees import calibrated_knees
 
 HELD_OUT_SUBJECTS = ("02", "03", "17")
 """Never trained on, so that synthetic validation has people of its own."""
@@ -36,6 +37,14 @@ _DRIVERS = {
     "hand": "wrist",
 }
 _FRONT = (0.0, 0.0, 1.0)
+_METRES_PER_UNIT = 0.0254 / 0.45
+
+
+class Motion(NamedTuple):
+    """One captured clip of F frames, y up."""
+
+    rotations: Tensor  # (F, 24, 3, 3) local
+    root_path: Tensor  # (F, 3) metres, at the subject's own size
 
 
 class Bone(NamedTuple):
@@ -66,26 +75,27 @@ def read_skeleton(path: Path) -> dict[str, Bone]:
     return skeleton
 
 
-def read_motion(path: Path, skeleton: dict[str, Bone]) -> dict[str, np.ndarray]:
-    """Each bone's world rotation (F, 3, 3) away from the rest pose, from an AMC file."""
+def read_motion(path: Path, skeleton: dict[str, Bone], rest: Tensor) -> Motion:
+    """An AMC file, carried over to a body whose points at rest are ``rest`` (P, 3)."""
     rows: dict[str, list[list[str]]] = {name: [] for name in skeleton}
     for name, *numbers in filter(None, map(str.split, path.read_text("latin1").splitlines())):
         if name in rows:
-            rows[name].append(numbers[-3:])  # The root's line starts with its position.
+            rows[name].append(numbers)
     world: dict[str, np.ndarray] = {}
     for name, bone in skeleton.items():
         angles = np.zeros((len(rows["root"]), 3))
         if bone.freedoms:
-            angles[:, bone.freedoms] = np.array(rows[name], float)
+            angles[:, bone.freedoms] = np.array(rows[name], float)[:, -3:]
         local = (
             bone.axes @ Rotation.from_euler("xyz", angles, degrees=True).as_matrix() @ bone.axes.T
         )
         world[name] = world[bone.parent] @ local if bone.parent else local
-    return world
+    root_path = np.array(rows["root"], float)[:, :3] * _METRES_PER_UNIT
+    return Motion(retarget(world, skeleton, rest), rest.new_tensor(root_path))
 
 
 def retarget(world: dict[str, np.ndarray], skeleton: dict[str, Bone], rest: Tensor) -> Tensor:
-    """Local rotations (F, 24, 3, 3), y up, that give a body at ``rest`` (P, 3) this motion."""
+    """Local rotations (F, 24, 3, 3), from each bone's ``world`` rotation (F, 3, 3) from rest."""
     rest_bones, front = bones(rest), rest.new_tensor(_FRONT)
     turned = []
     for name in JOINT_NAMES[:NUM_ROTATIONS]:
@@ -110,24 +120,26 @@ def retarget(world: dict[str, np.ndarray], skeleton: dict[str, Bone], rest: Tens
     return rotations
 
 
-def load_poses(folder: Path, rest: Tensor, held_out: bool = False) -> Tensor:
-    """Every frame (N, 24, 3, 3) of the training subjects, or of the held-out ones."""
-    clips = []
+def load_motions(folder: Path, rest: Tensor, held_out: bool = False) -> list[Motion]:
+    """Every clip of the training subjects, or of the held-out ones, with calibrated knees."""
+    clips: list[Motion] = []
     for asf in _skeleton_files(folder, HELD_OUT_SUBJECTS, held_out):
-        path = asf
+        path, own = asf, []
         try:
             skeleton = read_skeleton(asf)
             for path in sorted(asf.parent.glob(f"{asf.stem}_*.amc")):
-                clips.append(retarget(read_motion(path, skeleton), skeleton, rest))
+                own.append(read_motion(path, skeleton, rest))
         except (ValueError, KeyError, IndexError) as error:
             raise InputError(f"{path}: not CMU motion capture ({error!r}).") from error
+        calibrated = calibrated_knees([clip.rotations for clip in own], rest)
+        clips += map(Motion, calibrated, (clip.root_path for clip in own))
     if not clips:
         subjects = f"{'' if held_out else 'other than '}{', '.join(HELD_OUT_SUBJECTS)}"
         raise InputError(
             f"{folder}: expected files such as 01/01.asf and 01/01_01.amc, of subjects {subjects}. "
             "Download them from http://mocap.cs.cmu.edu."
         )
-    return torch.cat(clips)
+    return clips
 
 
 def _skeleton_files(folder: Path, subjects: Collection[str], wanted: bool) -> list[Path]:

@@ -6,9 +6,13 @@ import roma
 import torch
 from torch import Tensor
 
+from feater_mm.body import Body
 from feater_mm.geometry.camera import UPRIGHT_FROM_CAM
 from feater_mm.geometry.rotations import swing, twist, twist_of, unit
-from feater_mm.geometry.skeleton import MIRROR, NUM_BETAS, POINT, mirror_rotations
+from feater_mm.geometry.skeleton import MIRROR, POINT, mirror_rotations
+from feater_mm.synthetic.knees import extend_knees, knee_flexion
+from feater_mm.synthetic.mocap import Motion
+from feater_mm.synthetic.shapes import ShapeSampler
 
 _ARM = [POINT[f"left_{part}"] for part in ("collar", "shoulder", "elbow", "wrist", "hand")]
 _ARMS = [*_ARM, *(MIRROR[joint] for joint in _ARM)]
@@ -16,45 +20,82 @@ _LEG = [POINT[f"left_{part}"] for part in ("hip", "knee", "ankle", "foot")]
 _SPINE = [POINT[name] for name in ("spine1", "spine2", "spine3")]
 _NECK = [POINT["neck"], POINT["head"]]
 _X, _Y, _Z = torch.eye(3)
+_GAIT_SHARE, _EVERYDAY_SHARE, _CAPTURED_SHARE = 0.2, 0.3, 0.15  # each of what the last one leaves
 
 
 class PoseSampler:
-    """Random poses in camera axes. Randomness comes from torch's global generator.
+    """Random people in camera axes. Randomness comes from torch's global generator.
 
     Args:
-        frames: (N, 24, 3, 3) captured poses, y up.
-        widen: Also recombine limbs and invent seated, stretched and tumbling poses.
+        widen: Also recombine limbs, invent seated, stretched and tumbling poses, favour gait seen
+            from the side, and draw heavy people and children.
     """
 
-    def __init__(self, frames: Tensor, widen: bool = True) -> None:
+    def __init__(self, motions: list[Motion], body: Body, widen: bool = True) -> None:
+        frames = torch.cat([motion.rotations for motion in motions])
         heading = twist(_Y, twist_of(frames[:, 0], _Y))
         self.frames = torch.cat([(heading.mT @ frames[:, 0])[:, None], frames[:, 1:]], 1)
-        self.widen = widen
+        is_gait = torch.cat([_gait_frames(motion) for motion in motions])
+        self.gait = self.frames[is_gait] if is_gait.any() else self.frames
+        self.widen, self.rest = widen, body.point_template.clone()
+        self.shapes = ShapeSampler(body, widen)
         self.cumulative = _rarity(self.frames).double().cumsum(0)
 
     def __call__(self, count: int) -> tuple[Tensor, Tensor]:
         """Rotations (count, 24, 3, 3) and betas (count, 10)."""
         poses = self._captured(count)
+        # Photographers favour the front.
+        yaw = _choose(0.4, torch.randn(count) * 0.7, _degrees(count, -180, 180))
         if self.widen:
-            poses = self._widened(poses)
-        poses[:, 0] = _viewpoints(count, self.widen) @ poses[:, 0]
-        return poses, torch.randn(count, NUM_BETAS).clamp(-2.5, 2.5)
+            invented = self._widened(poses.clone())
+            poses = _choose(_CAPTURED_SHARE, poses, invented)
+            poses = _choose(_EVERYDAY_SHARE, self._everyday(invented), poses)
+            walks = torch.rand(count) < _GAIT_SHARE
+            poses[walks] = self._walking(invented)[walks]
+            side_on = torch.randn(count).sign() * math.pi / 2 + 0.25 * torch.randn(count)
+            yaw = torch.where(walks, _choose(0.65, side_on, yaw), yaw)
+            poses[:, _SPINE] @= _jitter(count, 3, 3, 2)[:, None]
+            # CMU's skeletons look about 20 degrees down, and people in photos look ahead.
+            raised = _about(_X, _degrees(count, -13, 2))
+            poses[:, _NECK] @= (raised @ _jitter(count, 5, 13, 4))[:, None]
+        poses[:, 0] = _viewpoints(yaw, self.widen) @ poses[:, 0]
+        return poses, self.shapes(count)
 
     def _captured(self, count: int) -> Tensor:
         draws = torch.rand(count, dtype=torch.float64) * self.cumulative[-1]
-        poses = self.frames[torch.searchsorted(self.cumulative, draws)]
-        return _choose(0.5, mirror_rotations(poses), poses)
+        return _mirrored_by_chance(self.frames[torch.searchsorted(self.cumulative, draws)])
+
+    def _everyday(self, invented: Tensor) -> Tensor:
+        """Frames as often as they were captured, which mostly stand, many with locked knees."""
+        count = len(invented)
+        poses = self.frames[torch.randint(len(self.frames), (count,))]
+        poses[:, _ARMS] = _choose(0.5, invented[:, _ARMS], poses[:, _ARMS])
+        flexion = knee_flexion(poses, self.rest)
+        spare = (flexion - _degrees(2 * count, -2, 6).view(count, 2)) * (flexion < math.radians(35))
+        return _mirrored_by_chance(_choose(0.7, extend_knees(poses, spare), poses))
+
+    def _walking(self, invented: Tensor) -> Tensor:
+        count = len(invented)
+        poses = self.gait[torch.randint(len(self.gait), (count,))]
+        poses[:, _ARMS] = _choose(0.3, invented[:, _ARMS], poses[:, _ARMS])
+        for joint in (_LEG[0], _LEG[2], _ARM[1]):
+            poses[:, [joint, MIRROR[joint]]] @= _jitter(2 * count, 4, 4, 2).view(count, 2, 3, 3)
+        return _mirrored_by_chance(poses)
 
     def _widened(self, poses: Tensor) -> Tensor:
         count = len(poses)
-        seated = torch.rand(count) < 0.22
+        seated = torch.rand(count) < 0.28
         thighs, knees = _degrees(count, 55, 105), _degrees(count, 20, 120)
         for _ in ("left", "right"):
             other = self._captured(count)
             poses[:, _ARM] = _choose(0.3, other[:, _ARM], poses[:, _ARM])
             poses[:, _ARM[:3]] = _choose(0.3, _any_arm(count), poses[:, _ARM[:3]])
             poses[:, _LEG] = _choose(0.1, other[:, _LEG], poses[:, _LEG])
-            free = _leg(_degrees(count, -35, 125), _degrees(count, -8, 55), _degrees(count, 0, 135))
+            free = _leg(
+                _degrees(count, -35, 125),
+                _degrees(count, -8, 55),
+                _degrees(count, -30, 135).clamp(min=-0.1),
+            )
             sitting = _leg(
                 thighs + _degrees(count, -12, 12),
                 _degrees(count, -8, 25),
@@ -67,13 +108,20 @@ class PoseSampler:
             poses[:, _LEG[2]] @= _jitter(count, 8, 6, 3)
             poses = mirror_rotations(poses)
         poses[seated, 0] = _about(_X, _degrees(count, -25, 10))[seated]
-        # Most photos are of people who stand or walk, and hidden limbs should assume so.
-        everyday = self.frames[torch.randint(len(self.frames), (count,))]
-        everyday[:, _ARMS] = _choose(0.5, poses[:, _ARMS], everyday[:, _ARMS])
-        poses = _choose(0.35, _choose(0.5, mirror_rotations(everyday), everyday), poses)
-        poses[:, _SPINE] @= _jitter(count, 4, 4, 2.5)[:, None]
-        poses[:, _NECK] @= _jitter(count, 6, 13, 4)[:, None]
+        # Bends and twists of the trunk, which the captured subjects rarely hold.
+        poses[:, _SPINE] @= _choose(0.35, _jitter(count, 8, 7, 7), _jitter(count, 2, 2, 1))[:, None]
         return poses
+
+
+def _gait_frames(motion: Motion) -> Tensor:
+    """Whether each frame (F,) is upright, in a clip that crosses the floor fairly directly."""
+    ground = motion.root_path[:, [0, 2]]
+    across, along = (ground[-1] - ground[0]).norm(), ground.diff(dim=0).norm(dim=1).sum()
+    return (motion.rotations[:, 0, 1, 1] > 0.9) & (across > 2) & (across > 0.75 * along)
+
+
+def _mirrored_by_chance(poses: Tensor) -> Tensor:
+    return _choose(0.5, mirror_rotations(poses), poses)
 
 
 def _rarity(frames: Tensor) -> Tensor:
@@ -125,9 +173,9 @@ def _leg(forward: Tensor, outward: Tensor, knee: Tensor) -> Tensor:
     return torch.stack([hip, _about(_X, knee)], 1)
 
 
-def _viewpoints(count: int, tumble: bool) -> Tensor:
-    """Rotations from the y-up world to the camera. Photographers favour the front."""
-    yaw = _choose(0.4, torch.randn(count) * 0.7, _degrees(count, -180, 180))
+def _viewpoints(yaw: Tensor, tumble: bool) -> Tensor:
+    """Rotations from the y-up world to the camera."""
+    count = len(yaw)
     pitch = torch.randn(count) * math.radians(12) + math.radians(6)
     views = UPRIGHT_FROM_CAM @ _about(_X, pitch) @ _about(_Y, yaw)
-    return _choose(0.06, roma.random_rotmat(count), views) if tumble else views
+    return _choose(0.04, roma.random_rotmat(count), views) if tumble else views

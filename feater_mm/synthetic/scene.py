@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 
 from feater_mm.body import Body
 from feater_mm.geometry.camera import pinhole, project
@@ -18,6 +19,7 @@ from feater_mm.synthetic.wardrobe import Outfit, Wardrobe
 IMAGE_SIZE = 256
 _CANVAS = 352  # drawn larger, for smooth edges
 _SHADOW_MAP = 160
+_POSE_BLOCK = 64
 _UPPER_BODY = [POINT[name] for name in ("head_top", "left_shoulder", "right_shoulder", "spine2")]
 
 
@@ -30,21 +32,24 @@ class Labels(NamedTuple):
     rotations: np.ndarray  # (24, 3, 3)
     betas: np.ndarray  # (10,)
     twists: np.ndarray  # (23, 2)
+    visible: np.ndarray  # (P,) 1 unless something in the picture hides the point
 
 
-class Studio:
+class SceneRenderer:
     """Makes one labelled picture per seed."""
 
     def __init__(self, body: Body, poses: PoseSampler, photos: Photos) -> None:
         self.body, self.poses, self.photos = body, poses, photos
         self.wardrobe = Wardrobe(body, photos)
+        # How far behind the nearest surface a visible point can lie: its own flesh, and clothes.
+        to_skin = torch.cdist(body.point_template, body.template).amin(1).numpy()
+        self.own_depth = 2.5 * to_skin + 0.04
+        self._drawn: dict[int, tuple[Tensor, Tensor]] = {}
 
     def __call__(self, seed: int) -> tuple[np.ndarray, Labels]:
         """An RGB picture (256, 256, 3) and its labels."""
         rng = np.random.default_rng(seed)
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            rotations, betas = self.poses(2 if rng.random() < 0.3 else 1)
+        rotations, betas = self._people(seed, 2 if rng.random() < 0.3 else 1)
         vertices, points = (array.numpy() for array in self.body(rotations, betas))
         close_up = rng.random() < 0.25
         pelvis, focal = _aim(rng, vertices[0], points[0], close_up)
@@ -52,10 +57,15 @@ class Studio:
         # A bystander stands to one side, and more often behind.
         vertices[1:] += (rng.choice([-1, 1]) * rng.uniform(0.35, 0.8), 0, rng.uniform(-0.3, 1.5))
 
-        canvas = self.photos.patch(rng, _CANVAS).copy()
-        self.draw_people(rng, canvas, vertices, pinhole(focal * _CANVAS, _CANVAS, _CANVAS).numpy())
-        if rng.random() < 0.25:
-            self._draw_occluder(rng, canvas)
+        canvas = self.photos.patch(rng, _CANVAS)
+        lens = pinhole(focal * _CANVAS, _CANVAS, _CANVAS)
+        depths = self.draw_people(rng, canvas, vertices, lens.numpy())
+        if rng.random() < 0.2:
+            depths[self._draw_occluder(rng, canvas)] = 0
+        points_cam = points[0] + pelvis
+        pixels = project(torch.from_numpy(points_cam), lens).round().numpy()
+        columns, rows = pixels.clip(0, _CANVAS - 1).astype(int).T
+        visible = points_cam[:, 2] - depths[rows, columns] < self.own_depth
 
         intrinsics = pinhole(focal * IMAGE_SIZE, IMAGE_SIZE, IMAGE_SIZE)
         outline = project(torch.from_numpy(vertices[0]), intrinsics).numpy()
@@ -66,12 +76,23 @@ class Studio:
             image[IMAGE_SIZE - round(margin) :] = 0
         return image, Labels(
             np.concatenate([inside.min(0), inside.max(0)]),
-            points[0] + pelvis,
+            points_cam,
             intrinsics.numpy(),
             rotations[0].numpy(),
             betas[0].numpy(),
             self.body.twists(rotations, betas)[0].numpy(),
+            visible,
         )
+
+    def _people(self, seed: int, count: int) -> tuple[Tensor, Tensor]:
+        """One or two people's rotations and betas. Drawing them alone takes as long as a block."""
+        block, offset = divmod(seed, _POSE_BLOCK)
+        if block not in self._drawn:
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(block)
+                self._drawn = {block: self.poses(2 * _POSE_BLOCK)}
+        rotations, betas = (part[offset::_POSE_BLOCK][:count] for part in self._drawn[block])
+        return rotations, betas
 
     def draw_people(
         self,
@@ -79,8 +100,8 @@ class Studio:
         canvas: np.ndarray,
         skins: np.ndarray,
         intrinsics: np.ndarray,
-    ) -> None:
-        """Dress and light the meshes ``skins`` (N, V, 3), on a float RGB canvas."""
+    ) -> np.ndarray:
+        """Dress and light meshes ``skins`` (N, V, 3) on a float RGB canvas. Returns its depths."""
         count = skins.shape[1]
         faces = np.concatenate([self.body.faces + count * i for i in range(len(skins))])
         outfits = [self.wardrobe(rng) for _ in skins]
@@ -96,16 +117,21 @@ class Studio:
                 fragments.pixels[own], fragments.corners[own] % count, fragments.weights[own]
             )
             albedo[own] = _albedo(rng, outfit, part, self.wardrobe.rest)
-        light = fragments.interpolate(_light(rng, vertices, normals, faces))
-        tint = 0.75 + 0.25 * np.array(cv2.mean(canvas)[:3]) / (canvas.mean() + 1e-3)
-        canvas.reshape(-1, 3)[fragments.pixels] = albedo * light * tint
+        ambient = np.array(cv2.mean(canvas)[:3])
+        tint = 0.75 + 0.25 * ambient / (ambient.mean() + 1e-3)
+        light = fragments.interpolate(_light(rng, vertices, normals, faces) * tint)
+        canvas.reshape(-1, 3)[fragments.pixels] = albedo * light
+        depths = np.full(canvas.shape[:2], np.inf, np.float32)
+        depths.flat[fragments.pixels] = fragments.interpolate(vertices[:, 2:])
+        return depths
 
-    def _draw_occluder(self, rng: np.random.Generator, canvas: np.ndarray) -> None:
+    def _draw_occluder(self, rng: np.random.Generator, canvas: np.ndarray) -> np.ndarray:
         centre = rng.uniform((0.2, 0.45), (0.8, 0.95))
         corners = (centre + rng.normal(0, rng.uniform(0.04, 0.17, 2), (6, 2))) * _CANVAS
         mask = np.zeros(canvas.shape[:2], np.uint8)
         cv2.fillConvexPoly(mask, cv2.convexHull(corners.astype(np.int32)), (1,))
-        np.copyto(canvas, self.photos.patch(rng, _CANVAS), where=mask[..., None] > 0)
+        cv2.copyTo(self.photos.patch(rng, _CANVAS), mask, canvas)
+        return mask > 0
 
 
 def _aim(
@@ -120,7 +146,7 @@ def _aim(
     extent = (high - low)[:2].max() * (
         rng.uniform(1.08, 1.25) if close_up else rng.uniform(1.3, 1.5)
     )
-    focal = np.exp(rng.uniform(np.log(1.4), np.log(5)))
+    focal = np.exp(rng.uniform(np.log(1.1), np.log(5)))
     pelvis = (0, 0, focal * extent + 0.2) - (low + high) / 2
     if close_up:
         pelvis[1] = extent / 2 - high[1]

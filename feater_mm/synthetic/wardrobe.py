@@ -40,7 +40,7 @@ class Wardrobe:
         skin = body.skin_weights.numpy()
         self.head = skin[:, [POINT["neck"], POINT["head"]]].sum(1) > 0.5
         self.facing = vertex_normals(self.rest, body.faces)[:, 2]
-        self.folded = np.abs(self.rest[:, :1]), self.rest[:, 1:]  # both sides as the left
+        self.folded = np.abs(self.rest[:, 0]), *self.rest[:, 1:].T.copy()  # both sides as the left
 
     def __call__(self, rng: np.random.Generator) -> Outfit:
         """A new random outfit."""
@@ -59,7 +59,11 @@ class Wardrobe:
 
     def _near(self, centre: np.ndarray, radii: tuple[float, float, float]) -> np.ndarray:
         """The vertices in an ellipsoid and in its mirror image."""
-        return np.square((np.hstack(self.folded) - centre) / radii).sum(1) < 1
+        x, y, z = (
+            np.square((axis - float(middle)) / float(radius))
+            for axis, middle, radius in zip(self.folded, centre, radii, strict=True)
+        )
+        return x + y + z < 1
 
     def _face(self, rng: np.random.Generator, outfit: Outfit) -> None:
         eye, nose = self.at["left_eye"], self.at["nose"]
@@ -97,6 +101,8 @@ class Wardrobe:
         cuff = ankle + 0.02 if rng.random() < 0.62 else rng.uniform(ankle + 0.2, hip - 0.08)
         reach = rng.choice([-0.08, rng.uniform(0.15, 0.5), 0.97], p=[0.12, 0.38, 0.5])
         looseness = rng.uniform(0.003, 0.03)
+        # In black, only the outline and faint shading tell the near limb from the far one.
+        dark = rng.uniform(0.03, 0.16) * rng.normal(1, 0.1, 3) if rng.random() < 0.25 else None
 
         if rng.random() < 0.5:
             _wear(outfit, y < ankle + rng.uniform(0.04, 0.3), _dye(rng), 0.002)
@@ -106,18 +112,21 @@ class Wardrobe:
             if rng.random() < 0.65
             else np.array([0.2, 0.28, 0.42]) * rng.uniform(0.4, 1.6)
         )
+        trousers = trousers if dark is None else dark
         _wear(
             outfit, legs, trousers, rng.uniform(0.002, 0.028), rng.random() * (rng.random() < 0.15)
         )
+        if rng.random() < 0.35:  # Wide legs hang straight, and hide the knee's and calf's shape.
+            outfit.thickness[legs] += rng.uniform(0.01, 0.04) * (hip - y[legs]) / (hip - ankle)
         if rng.random() < 0.92:
             _wear(outfit, y < ankle + rng.uniform(-0.02, 0.06), _dye(rng), 0.012)
-        if rng.random() < 0.96:
+        if rng.random() < 0.93:
             neckline = self._near(at["neck"] + (0, 0, 0.05), (0.065, rng.uniform(0.04, 0.13), 0.09))
             top = (y > hem) & (x < shoulder + reach * (wrist - shoulder)) | (
                 (y > hem) & (y < at["spine2"][1])
             )
             top &= ~self.head & ~neckline
-            colour = trousers if rng.random() < 0.15 else _dye(rng)
+            colour = trousers if rng.random() < (0.1 if dark is None else 0.6) else _dye(rng)
             _wear(outfit, top, colour, looseness, rng.uniform(0.3, 1) * (rng.random() < 0.4))
             if rng.random() < 0.2:  # sleeves of another colour
                 _wear(outfit, top & (x > shoulder), _dye(rng), looseness)

@@ -10,25 +10,25 @@ from PIL import Image
 from tqdm import tqdm
 
 from feater_mm.errors import InputError
-from feater_mm.synthetic.scene import Labels, Studio
+from feater_mm.synthetic.scene import Labels, SceneRenderer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-_job: tuple[Studio, Path]
+_job: tuple[SceneRenderer, Path]
 
 
-def write_dataset(studio: Studio, folder: Path, seeds: range, workers: int = 1) -> None:
+def write_dataset(renderer: SceneRenderer, folder: Path, seeds: range, workers: int = 1) -> None:
     """Render one picture per seed. The result does not depend on the number of workers."""
     if (folder / "annotations.npz").exists():
         raise InputError(f"{folder} already holds a dataset. Remove it or choose another folder.")
     (folder / "images").mkdir(parents=True, exist_ok=True)
-    with multiprocessing.get_context("spawn").Pool(workers, _start, (studio, folder)) as pool:
-        labels = list(tqdm(pool.imap(_render, seeds, 16), total=len(seeds), disable=None))
+    with multiprocessing.get_context("spawn").Pool(workers, _start, (renderer, folder)) as pool:
+        labels = list(tqdm(pool.imap(_render, seeds, 64), total=len(seeds), disable=None))
     columns = zip(Labels._fields, zip(*labels, strict=True), strict=True)
     np.savez(
         folder / "annotations.npz",
         format_version=FORMAT_VERSION,
-        body_kind=studio.body.kind.name,
+        body_kind=renderer.body.kind.name,
         image=[_image_name(seed) for seed in seeds],
         **{name: np.array(column, np.float32) for name, column in columns},
     )
@@ -38,15 +38,15 @@ def _image_name(seed: int) -> str:
     return f"images/{seed:010d}.jpg"
 
 
-def _start(studio: Studio, folder: Path) -> None:
+def _start(renderer: SceneRenderer, folder: Path) -> None:
     global _job
-    _job = studio, folder
+    _job = renderer, folder
     torch.set_num_threads(1)
     cv2.setNumThreads(0)
 
 
 def _render(seed: int) -> Labels:
-    studio, folder = _job
-    image, labels = studio(seed)
+    renderer, folder = _job
+    image, labels = renderer(seed)
     Image.fromarray(image).save(folder / _image_name(seed), quality=60 + seed % 36)
     return labels

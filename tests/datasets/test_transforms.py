@@ -24,7 +24,7 @@ from feater_mm.engine import MixtureSampler
 from feater_mm.errors import InputError
 from feater_mm.geometry.camera import RELEASED_FOCAL, cam_to_uv, project
 from feater_mm.geometry.kinematics import inverse_kinematics
-from feater_mm.geometry.skeleton import POINT
+from feater_mm.geometry.skeleton import NUM_POINTS, POINT
 from tests.workspace import config_of, offline
 
 seeds = st.integers(0, 2**31)
@@ -139,11 +139,11 @@ def test_a_photo_is_turned_upright_with_its_labels(seed):
     rng = np.random.default_rng(seed)
     image, points = (
         rng.integers(256, size=(40, 60, 3), dtype=np.uint8),
-        rng.integers(40, size=(1, 37, 2)),
+        rng.integers(40, size=(1, NUM_POINTS, 2)),
     )
     box = np.array([[*points[0].min(0), *points[0].max(0)]])
     turned = RandomUpright(1)(
-        dict(img=image, bbox=box, keypoints=points, keypoints_visible=np.ones((1, 37)))
+        dict(img=image, bbox=box, keypoints=points, keypoints_visible=np.ones((1, NUM_POINTS)))
     )
     x, y = turned["keypoints"][0].astype(int).T
     assert np.array_equal(turned["img"][y, x], image[points[0, :, 1], points[0, :, 0]])

@@ -14,6 +14,7 @@ from feater_mm.geometry.placement import place
 from feater_mm.geometry.rotations import nearest_rotation, rotate, swing, twist, twist_of
 from feater_mm.geometry.skeleton import (
     CHILDREN,
+    NUM_POINTS,
     PARENTS,
     mirror_points,
     mirror_rotations,
@@ -153,7 +154,7 @@ def test_a_body_off_the_axis_is_placed_where_it_was(rng, sideways):
     to_crop = Rotation.align_vectors([[0, 0, 1]], pelvis.numpy())[0].as_matrix()
     in_crop = points @ torch.tensor(to_crop).float().T
     pixels = camera.project(points + pelvis, intrinsics)
-    placement = place(in_crop, pixels, torch.ones(1, 37), pixels[:, 0], intrinsics)
+    placement = place(in_crop, pixels, torch.ones(1, NUM_POINTS), pixels[:, 0], intrinsics)
     assert_close(placement.apply(in_crop), points + pelvis, atol=1e-3, rtol=0)
 
 
@@ -161,10 +162,14 @@ def test_a_body_off_the_axis_is_placed_where_it_was(rng, sideways):
 def test_a_failed_estimate_stays_in_front_of_the_camera(rng):
     points, pixels = (
         BODY.pose_points(*random_pose(rng, 1)),
-        900 * torch.randn(1, 37, 2, generator=rng),
+        900 * torch.randn(1, NUM_POINTS, 2, generator=rng),
     )
     placement = place(
-        points, pixels, torch.zeros(1, 37), torch.full((1, 2), 49.5), camera.pinhole(50, 100, 100)
+        points,
+        pixels,
+        torch.zeros(1, NUM_POINTS),
+        torch.full((1, 2), 49.5),
+        camera.pinhole(50, 100, 100),
     )
     assert placement.apply(points)[..., 2].min() > 0.09
 

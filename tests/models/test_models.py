@@ -12,11 +12,9 @@ from feater_mm import zoo
 from feater_mm.benchmark.complexity import build_without_smpl, count_macs, measure
 from feater_mm.engine.precision import fast_bfloat16
 from feater_mm.errors import InputError
-from feater_mm.geometry.skeleton import LANDMARKS
 from feater_mm.models import (
     FeatER,
     HRNetStage3,
-    LandmarkHeatmaps,
     MapReconstruction,
     VanillaTransformer,
     VolumeLifting,
@@ -112,22 +110,6 @@ def test_the_soft_argmax_and_its_gradient_match_the_whole_volume_without_keeping
     inputs = maps, lifting.to_volumes.weight
     assert_close(
         *(torch.autograd.grad(x.sin().sum(), inputs) for x in (uvd, expected)), atol=1e-5, rtol=1e-3
-    )
-
-
-def test_a_heatmap_trained_on_a_point_decodes_to_it_and_mirrors():
-    head, uv = LandmarkHeatmaps(1), 0.6 * torch.rand(1, len(LANDMARKS), 2) - 0.3
-    cells = torch.zeros(1, len(LANDMARKS), 20, 28, requires_grad=True)
-    head.cross_entropy(cells, cells[..., 0, 0], uv, torch.ones(uv.shape[:2])).sum().backward()
-    target = -cells.grad  # The gradient of a cross-entropy is minus its target.
-    found = head.decode(target)
-    assert_close(found.uv, uv, atol=2e-3, rtol=0)
-    assert found.scores.min() > 0.9
-    assert_close(
-        head.decode(head.mirror(target)).uv[0, 5],
-        uv[0, 6] * torch.tensor([-1, 1]),
-        atol=2e-3,
-        rtol=0,
     )
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import roma
 import torch
 import trimesh
 from hypothesis import given
@@ -8,19 +9,26 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 from feater_mm.body import Body
+from feater_mm.datasets.readers import read_table
 from feater_mm.errors import InputError
 from feater_mm.geometry.camera import project
 from feater_mm.geometry.skeleton import POINT
 from feater_mm.render.overlay import draw_meshes, person_colour
 from feater_mm.render.raster import rasterise, vertex_normals
-from feater_mm.synthetic.mocap import load_poses
+from feater_mm.synthetic.knees import extend_knees, knee_flexion
+from feater_mm.synthetic.mocap import load_motions
 from feater_mm.synthetic.photos import Photos
 from feater_mm.synthetic.poses import PoseSampler
-from feater_mm.synthetic.scene import Studio
+from feater_mm.synthetic.scene import SceneRenderer
+from feater_mm.synthetic.shapes import ShapeSampler
 from tests import mocap
 
 BODY = Body()
 INTRINSICS = np.array([[60.0, 0, 31], [0, 60, 24], [0, 0, 1]])
+
+
+def load_poses(folder, rest, held_out=False):
+    return torch.cat([motion.rotations for motion in load_motions(folder, rest, held_out)])
 
 
 @given(st.integers(0, 2**31))
@@ -95,6 +103,54 @@ def test_real_captures_bend_knees_and_elbows_the_human_way(shared):
     assert (poses[:, POINT["left_elbow"], 2, 0] > -0.2).all()  # The forearm swings forward.
 
 
+def knee_bends(poses):
+    """In degrees (N, 2), from the posed joints alone."""
+    joints = BODY.pose_points(poses, torch.zeros(len(poses), 10))
+    thighs, shins = joints[:, 4:6] - joints[:, 1:3], joints[:, 7:9] - joints[:, 4:6]
+    return torch.cosine_similarity(thighs, shins, 2).clamp(max=1).acos().rad2deg()
+
+
+@given(st.floats(0, 1.5), st.floats(0, 1))
+def test_extending_a_knee_keeps_the_direction_of_the_leg_and_of_the_foot(bend, share):
+    pose = torch.eye(3).repeat(1, 24, 1, 1)
+    pose[:, 1:3] = roma.random_rotmat(2)
+    pose[:, 4:6] = roma.rotvec_to_rotmat(torch.tensor([bend, 0.0, 0.0]))
+    flexion = knee_flexion(pose, BODY.point_template)
+    assert_allclose(flexion.rad2deg(), knee_bends(pose), atol=0.1)
+    extended = extend_knees(pose, share * flexion)
+    assert_allclose(knee_bends(extended), (1 - share) * flexion.rad2deg(), atol=0.2)
+    before, after = (BODY.pose_points(p, torch.zeros(1, 10))[0] for p in (pose, extended))
+    for start, end in ((1, 7), (8, 11)):
+        directions = (points[end] - points[start] for points in (before, after))
+        assert torch.cosine_similarity(*directions, 0) > 0.9999
+
+
+def test_a_real_walker_straightens_the_knee_at_each_step(shared):
+    """Gait studies find under 10 degrees in stance, and about 60 in swing."""
+    walk = load_motions(shared / "data/cmu_mocap", BODY.point_template, held_out=True)[0]
+    bends = knee_bends(walk.rotations)
+    assert (bends.quantile(0.1, 0) < 10).all() and (bends.amax(0) - 60).abs().max() < 12
+    assert 0.9 < walk.root_path.diff(dim=0).norm(dim=1).mean() * 15 < 1.6  # metres a second
+
+
+def test_widened_shapes_include_heavy_people_and_children_with_large_heads():
+    betas = ShapeSampler(BODY)(200)
+    vertices, points = BODY(torch.eye(3).expand(200, 24, 3, 3), betas)
+    heights = (vertices[..., 1].amax(1) - vertices[..., 1].amin(1)).numpy()
+    litres = [1000 * trimesh.Trimesh(v, BODY.faces, process=False).volume for v in vertices[:60]]
+    body_mass_index = litres / heights[:60] ** 2
+    assert body_mass_index.max() > 32 and 19 < np.median(body_mass_index) < 27
+    heads = (points[:, POINT["head_top"], 1] - points[:, POINT["neck"], 1]).numpy() / heights
+    assert heights.min() < 1.2 and heads[heights.argmin()] > 1.15 * np.median(heads)
+
+
+def test_the_heels_are_behind_the_ankles_and_on_the_ground():
+    at = dict(zip(POINT, BODY.point_template.numpy(), strict=True))
+    assert_allclose(at["left_heel"] * (-1, 1, 1), at["right_heel"], atol=1e-5)
+    assert 0.03 < (at["left_ankle"] - at["left_heel"])[2] < 0.08
+    assert at["left_heel"][1] - float(BODY.template[:, 1].min()) < 0.03
+
+
 class Magenta(Photos):
     def __init__(self):
         pass
@@ -104,12 +160,14 @@ class Magenta(Photos):
 
 
 def test_labels_describe_the_picture(workspace):
-    studio = Studio(
-        BODY, PoseSampler(load_poses(workspace / "data/cmu_mocap", BODY.point_template)), Magenta()
+    renderer = SceneRenderer(
+        BODY,
+        PoseSampler(load_motions(workspace / "data/cmu_mocap", BODY.point_template), BODY),
+        Magenta(),
     )
     on_person = []
     for seed in range(12):
-        image, labels = studio(seed)
+        image, labels = renderer(seed)
         posed = BODY(torch.tensor(labels.rotations)[None], torch.tensor(labels.betas)[None])
         assert_allclose(posed.points[0] + labels.points_cam[0], labels.points_cam, atol=1e-5)
         pixels = (
@@ -123,15 +181,43 @@ def test_labels_describe_the_picture(workspace):
     assert np.mean(on_person) > 0.9  # The rest are behind an occluder.
 
 
-def test_workers_write_what_the_studio_makes(workspace):
+def test_the_face_is_visible_from_the_front_and_the_heels_from_behind():
+    for turn, shown, hidden in (
+        ((1, -1, -1), "nose", "left_heel"),
+        ((-1, -1, 1), "left_heel", "nose"),
+    ):
+
+        def standing(count, turn=turn):
+            poses = torch.eye(3).repeat(count, 24, 1, 1)
+            poses[:, 0] = torch.diag(torch.tensor(turn))
+            return poses, torch.zeros(count, 10)
+
+        renderer = SceneRenderer(BODY, standing, Magenta())
+        labels = [renderer(seed)[1] for seed in range(8)]
+        whole = [x.visible for x in labels if np.ptp(x.bbox[1::2]) < 200 and x.bbox[3] < 235]
+        rates = np.mean(whole, 0)
+        assert rates[POINT[shown]] > 0.7 and rates[POINT[hidden]] < 0.3
+
+
+def test_annotations_of_format_1_load_without_heels(workspace, tmp_path):
+    fields = dict(np.load(workspace / "data/synthetic/train/annotations.npz"))
+    del fields["visible"]
+    fields |= {"format_version": 1, "points_cam": fields["points_cam"][:, :37]}
+    np.savez(tmp_path / "old.npz", **fields)
+    table = read_table(tmp_path / "old.npz", None)
+    assert_allclose(table.points_cam[:, :37, :3], fields["points_cam"])
+    assert table.points_cam[0, :, 3].tolist() == [1] * 37 + [0, 0]
+
+
+def test_workers_write_what_the_renderer_makes(workspace):
     data = workspace / "data"
-    studio = Studio(
+    renderer = SceneRenderer(
         BODY,
-        PoseSampler(load_poses(data / "cmu_mocap", BODY.point_template)),
+        PoseSampler(load_motions(data / "cmu_mocap", BODY.point_template), BODY),
         Photos(data / "backgrounds"),
     )
     stored = np.load(data / "synthetic/train/annotations.npz")
-    image, labels = studio(5)
+    image, labels = renderer(5)
     assert_allclose(stored["points_cam"][5], labels.points_cam, atol=1e-4)
     left, top, right, bottom = labels.bbox.astype(int)
     written = np.asarray(Image.open(data / "synthetic/train" / stored["image"][5]), float)

@@ -1,7 +1,11 @@
 """DINOv2-small as a source of feature maps."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import torch
+import torch.nn.functional as F
 from mmengine.model import BaseModule
 from mmpose.registry import MODELS
 from torch import Tensor
@@ -11,6 +15,8 @@ from feater_mm.weights.fit import StrictLoading, check_fit
 from feater_mm.weights.hub import dinov2_state
 
 _PATCH, _WIDTH, _HEADS = 14, 384, 6
+_BLANK = 0.012  # in a normalised crop, less than one grey level from the mean colour
+_ROW_STEP = 64  # oneDNN compiles a kernel for each new number of rows
 
 
 @MODELS.register_module()
@@ -22,6 +28,8 @@ class DINOv2(StrictLoading, BaseModule):
         frozen_blocks: How many of the twelve blocks, from the bottom, training leaves alone.
         pretrained: A Hugging Face repository or its ``.safetensors`` file, read when training
             starts.
+        skip_blank: Leave out the patches that are wholly of the mean colour, as
+            ``ShadeOutsideBox`` can make those far from the person. Their maps are zero.
     """
 
     def __init__(
@@ -30,13 +38,14 @@ class DINOv2(StrictLoading, BaseModule):
         frozen_blocks: int = 0,
         drop_path: float = 0.0,
         pretrained: str | None = "facebook/dinov2-small",
+        skip_blank: bool = False,
         init_cfg: dict | None = None,
     ) -> None:
         # timm takes a second to import, which the HRNet models need not pay.
         from timm.models.vision_transformer import VisionTransformer
 
         super().__init__(init_cfg)
-        self.pretrained = pretrained
+        self.pretrained, self.skip_blank = pretrained, skip_blank
         self.vit: Any = VisionTransformer(
             img_size=(input_size[1], input_size[0]),
             patch_size=_PATCH,
@@ -66,10 +75,50 @@ class DINOv2(StrictLoading, BaseModule):
             self.vit.load_state_dict(state)
 
     def forward(self, crops: Tensor) -> tuple[Tensor]:
+        tokens = self.vit._pos_embed(self.vit.patch_embed(crops))
+        if not self.skip_blank:
+            tokens = self._encode(tokens, _attention)
+        else:
+            shown = F.max_pool2d(crops.abs().amax(1, keepdim=True), _PATCH).flatten(1) > _BLANK
+            kept = F.pad(shown.float(), (1, 0), value=1)  # with the class token
+            if crops.is_cpu and not torch.jit.is_tracing():
+                tokens = self._encode_packed(tokens, kept > 0)
+            else:  # Graphs and GPUs do better on fixed shapes.
+                masked = partial(_attention, bias=1e4 * (kept[:, None, None] - 1))
+                tokens = self._encode(tokens, masked) * kept[..., None]
+        maps = tokens[:, 1:].reshape(-1, *self.vit.patch_embed.grid_size, _WIDTH)
+        return (maps.movedim(3, 1),)
+
+    def _encode(self, tokens: Tensor, attention: Callable[[Tensor], Tensor]) -> Tensor:
+        """timm's blocks on tokens (B, N, C), with ``attention`` from queries, keys and values."""
         for block in self.vit.blocks:
-            # On CPUs the fused kernel's backward pass costs a quarter of the training speed.
-            block.attn.fused_attn = crops.is_cuda or not (
-                self.training and block.attn.qkv.weight.requires_grad
-            )
-        tokens = self.vit.forward_features(crops)[:, 1:]
-        return (tokens.reshape(-1, *self.vit.patch_embed.grid_size, _WIDTH).movedim(3, 1),)
+            mixed = block.attn.proj(attention(block.attn.qkv(block.norm1(tokens))))
+            tokens = torch.addcmul(tokens, block.drop_path1(mixed), block.ls1.gamma)
+            fed = block.mlp(block.norm2(tokens))
+            tokens = torch.addcmul(tokens, block.drop_path2(fed), block.ls2.gamma)
+        return self.vit.norm(tokens)
+
+    def _encode_packed(self, tokens: Tensor, kept: Tensor) -> Tensor:
+        """The same for the ``kept`` (B, N) tokens alone, laid end to end. The others become 0."""
+        counts = kept.sum(1).tolist()
+        total = sum(counts)
+        spare = -total % _ROW_STEP if len(counts) > 1 else 0
+
+        def attention(qkv: Tensor) -> Tensor:
+            *own, padding = qkv.transpose(0, 1).split([*counts, spare], 1)
+            return torch.cat([*map(_attention, own), padding[..., :_WIDTH]], 1).transpose(0, 1)
+
+        packed = self._encode(F.pad(tokens[kept], (0, 0, 0, spare))[:, None], attention)
+        return torch.zeros_like(tokens, dtype=packed.dtype).index_put((kept,), packed[:total, 0])
+
+
+def _attention(qkv: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Multi-head attention from (B, N, 3C) to (B, N, C)."""
+    count = qkv.shape[1]
+    query, key, value = qkv.reshape(-1, count, 3, _HEADS, _WIDTH // _HEADS).permute(2, 0, 3, 1, 4)
+    if qkv.is_cpu and qkv.requires_grad and bias is None:
+        # On CPUs the fused kernel's backward pass costs a quarter of the training speed.
+        mixed = (query * (_WIDTH // _HEADS) ** -0.5 @ key.mT).softmax(-1) @ value
+    else:
+        mixed = F.scaled_dot_product_attention(query, key, value, bias)
+    return mixed.transpose(1, 2).reshape(-1, count, _WIDTH)

@@ -10,7 +10,7 @@ from feater_mm.body import Body, BodyKind, PosedBody
 from feater_mm.body.files import WHERE_TO_GET_SMPL
 from feater_mm.errors import InputError
 from feater_mm.geometry.kinematics import inverse_kinematics
-from feater_mm.geometry.skeleton import NUM_JOINTS
+from feater_mm.geometry.skeleton import NUM_JOINTS, bones
 from feater_mm.models.records import LiftedPose
 
 
@@ -45,18 +45,23 @@ class HybrIKMesh(OnBody):
         body: ``"open"``, an SMPL file, or a folder of them.
         max_drift: How far, in metres, the adaptive solver corrects a joint. Training uses the
             naive solver.
+        match_size: First scale the joints to the predicted body's size. Otherwise the adaptive
+            solver takes a difference in size for drift.
     """
 
     parametric = True
 
-    def __init__(self, body: str, max_drift: float = 0.015) -> None:
+    def __init__(self, body: str, max_drift: float = 0.015, match_size: bool = False) -> None:
         super().__init__(body)
-        self.max_drift = max_drift
+        self.max_drift, self.match_size = max_drift, match_size
 
     def solve(self, lifted: LiftedPose) -> Tensor:
         """Local rotations (B, 24, 3, 3). Their gradient reaches the twists and the shape only."""
         joints = lifted.points_cam[:, :NUM_JOINTS].detach()
         rest = self.body.rest_points(lifted.betas)[:, :NUM_JOINTS]
+        if self.match_size:
+            wanted, given = (bones(x).norm(dim=-1).sum(1) for x in (rest.detach(), joints))
+            joints = joints * (wanted / given.clamp(min=1e-6))[:, None, None]
         return inverse_kinematics(
             joints, rest, lifted.twists, None if self.training else self.max_drift
         )

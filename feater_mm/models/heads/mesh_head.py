@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from mmengine.structures import InstanceData
 from mmpose.models.heads import BaseHead
 from mmpose.registry import MODELS
@@ -13,17 +14,28 @@ from feater_mm.geometry.camera import cam_to_uv, fit_crop_camera
 from feater_mm.geometry.skeleton import (
     ANCHORS,
     COCO_POINTS,
-    LANDMARKS,
+    LANDMARKS_WITH_HEELS,
     MIRROR,
+    NUM_POINTS,
+    landmark_of_points,
     mirror_points,
     mirror_twists,
 )
+from feater_mm.models.heads.landmarks import find_landmarks
 from feater_mm.models.losses import Prediction
-from feater_mm.models.records import LiftedPose, MeshOutput, full_precision
-from feater_mm.targets import MeshTargets
+from feater_mm.models.records import Heatmaps, Landmarks, LiftedPose, MeshOutput, full_precision
+from feater_mm.targets import MeshTargets, Visibility
 from feater_mm.weights.fit import StrictLoading
 
 Features = tuple[Tensor, ...]
+
+_LANDMARK_OF = landmark_of_points(LANDMARKS_WITH_HEELS)
+# Indexes the points, followed by the landmarks.
+_LANDMARK_ELSE_POINT = [
+    NUM_POINTS + LANDMARKS_WITH_HEELS.index(point) if point in LANDMARKS_WITH_HEELS else point
+    for point in range(NUM_POINTS)
+]
+_LEAST_SCORE = 0.05  # Below it, a heatmap's peak gives way to the lifting head's guess.
 
 
 def targets_of(samples: list[PoseDataSample]) -> MeshTargets:
@@ -126,18 +138,13 @@ class FeatERMeshHead(MeshHead):
         views = [maps] if flipped_maps is None else [maps, flipped_maps]
         landmarks: list[Any] = [None] * len(views)
         if self.heatmap:
-            heatmaps = [self.heatmap(view)[0].exp() for view in views]
-            if flipped_maps is not None:
-                # Averaging here lets two unsure views agree on a peak, not on a place between two.
-                mean = (heatmaps[0] + self.heatmap.mirror(heatmaps[1])) / 2
-                heatmaps = [mean, self.heatmap.mirror(mean)]
-            with full_precision(maps):
-                landmarks = [self.heatmap.decode(view) for view in heatmaps]
+            landmarks = find_landmarks([self.heatmap(view) for view in views])
         poses = [
             self.lifting(self.reconstruction(view), found)
             for view, found in zip(views, landmarks, strict=True)
         ]
-        return poses[0] if flipped_maps is None else _flip_average(*poses)
+        lifted = poses[0] if flipped_maps is None else _flip_average(*poses)
+        return lifted._replace(landmarks=landmarks[0])
 
     def solve(self, maps: Tensor, flipped_maps: Tensor | None = None) -> MeshOutput:
         lifted = self.lift(maps, flipped_maps)
@@ -148,24 +155,46 @@ class FeatERMeshHead(MeshHead):
                 camera = fit_crop_camera(points[:, :count], uv, scores + 1e-3, self.lifting.focal)
                 uv = torch.cat([uv, cam_to_uv(points[:, count:], camera, self.lifting.focal)], 1)
                 scores = torch.cat([scores, scores[:, ANCHORS[count:]]], 1)
+            if lifted.landmarks is not None and lifted.landmarks.visibility is not None:
+                uv = _with_landmarks(uv, lifted.landmarks)
+                scores = lifted.landmarks.scores * lifted.landmarks.visibility
+                scores = F.pad(scores, (0, 1))[:, _LANDMARK_OF]
         return MeshOutput(vertices, rotations, lifted.betas, points, uv, scores)
 
     def loss(
         self, feats: Features, batch_data_samples: list[PoseDataSample], train_cfg: Any = None
     ) -> dict[str, Tensor]:
         targets = targets_of(batch_data_samples)
-        maps, landmarks, heatmap_errors = feats[-1], None, None
+        maps, landmarks, heatmaps = feats[-1], None, None
         if self.heatmap:
-            cells, elsewhere = self.heatmap(maps)
-            with full_precision(maps):
-                landmarks = self.heatmap.decode(cells.detach().exp())
-                uv, in_view = targets.uvd[:, LANDMARKS, :2], targets.in_view[:, LANDMARKS]
-                heatmap_errors = self.heatmap.cross_entropy(cells, elsewhere, uv, in_view)
+            heatmaps = self.heatmap(maps)
+            with torch.no_grad():
+                (landmarks,) = find_landmarks([heatmaps])
+            targets = _discounted(targets, heatmaps)
         reconstructed = self.reconstruction(maps)
         lifted = self.lifting(reconstructed, landmarks)
         with full_precision(maps):
-            prediction = Prediction(lifted, self.mesh, feats, reconstructed, heatmap_errors)
+            prediction = Prediction(lifted, self.mesh, feats, reconstructed, heatmaps)
             return self.loss_module(prediction, targets)
+
+
+def _with_landmarks(uv: Tensor, landmarks: Landmarks) -> Tensor:
+    """All points (B, P, 2), with the heatmaps' positions for the landmarks that they found."""
+    trust = (landmarks.scores[..., None] / _LEAST_SCORE).clamp(max=1)
+    found = torch.lerp(uv[:, LANDMARKS_WITH_HEELS], landmarks.uv, trust)
+    return torch.cat([uv, found], 1)[:, _LANDMARK_ELSE_POINT]
+
+
+def _discounted(targets: MeshTargets, heatmaps: Heatmaps) -> MeshTargets:
+    """Weigh labels of unknown visibility, a model's, by our own belief that they are present.
+
+    The model that made them also guesses faces from behind, and legs that are out of view.
+    """
+    points = LANDMARKS_WITH_HEELS[: heatmaps.presence.shape[1]]
+    belief = torch.ones_like(targets.in_view)
+    belief[:, points] = heatmaps.presence.detach().sigmoid()
+    belief = torch.where(targets.visibility == Visibility.UNKNOWN, belief, 1)
+    return targets._replace(uvd_weights=targets.uvd_weights * belief[..., None])
 
 
 def _flip_average(plain: LiftedPose, flipped: LiftedPose) -> LiftedPose:

@@ -15,10 +15,9 @@ from feater_mm.geometry.skeleton import (
     LANDMARK_PARENTS,
     LANDMARKS,
     NUM_BETAS,
-    NUM_POINTS,
+    NUM_LIFTED_POINTS,
     NUM_ROTATIONS,
-    POINT,
-    POINT_NAMES,
+    landmark_of_points,
     summed_steps,
 )
 from feater_mm.models.heads.heatmap import bump
@@ -31,15 +30,7 @@ _HINT_TO_UNIT = 2 * DEPTH_RANGE  # brings a d of half a metre to 1
 # Metres, in training. Steps are learned from synthetic people alone, and are less exact on photos
 # than the prior would come to expect.
 _STEP_NOISE = 0.025
-_IS_LEG = [POINT_NAMES[point].endswith(("knee", "ankle", "toe")) for point in LANDMARKS]
-_IS_HIP = [POINT_NAMES[point].endswith("hip") for point in LANDMARKS]
-_LEG_SCORES, _HIP_SCORES = (0.6, 0.75), (0.45, 0.6)  # from no belief to full
-_SAME_PLACE = {POINT[f"{side}_hip"]: POINT[f"{side}_photo_hip"] for side in ("left", "right")}
-# Each point's landmark; those without one get an extra slot, of score 0.
-_LANDMARK_OF = [
-    LANDMARKS.index(point) if point in LANDMARKS else len(LANDMARKS)
-    for point in (_SAME_PLACE.get(point, point) for point in range(NUM_POINTS))
-]
+_LANDMARK_OF = landmark_of_points(LANDMARKS)[:NUM_LIFTED_POINTS]
 
 
 @MODELS.register_module()
@@ -62,7 +53,7 @@ class PosePrior(StrictLoading, BaseModule):
             )
             for _ in range(num_blocks)
         )
-        self.sizes = [4 * NUM_POINTS, NUM_BETAS, 2 * _NUM_TWISTS, 1]
+        self.sizes = [4 * NUM_LIFTED_POINTS, NUM_BETAS, 2 * _NUM_TWISTS, 1]
         self.out = nn.Linear(width, sum(self.sizes))
         nn.init.normal_(self.out.weight, std=1e-3)
 
@@ -92,7 +83,7 @@ class PosePrior(StrictLoading, BaseModule):
             hidden = hidden + block(hidden)
         with full_precision(hidden):
             points, betas, twists, log_scale = self.out(hidden).split(self.sizes, 1)
-            guess, depth, gate = points.reshape(-1, NUM_POINTS, 4).split([2, 1, 1], 2)
+            guess, depth, gate = points.reshape(-1, NUM_LIFTED_POINTS, 4).split([2, 1, 1], 2)
             figure, trust, scores = (
                 nn.functional.pad(part, (0, 0, 0, 1))[:, _LANDMARK_OF]
                 for part in (figure, trust, scores)
@@ -134,21 +125,6 @@ class PriorLifting(BaseModule):
         nn.init.normal_(self.correct[-1].weight, std=1e-3)  # type: ignore[arg-type]
         nn.init.zeros_(self.correct[-1].bias)  # type: ignore[arg-type]
 
-    def _believed(self, scores: Tensor) -> Tensor:
-        """Nearly every training photo shows legs, so the heatmaps find faint ones in people who
-        are cut off at the waist. Unless some part of a leg is sure, none of them counts."""
-        if self.training:
-            return scores
-        is_leg = torch.tensor(_IS_LEG, device=scores.device)
-        surest = (scores * is_leg).amax(1, keepdim=True)
-        belief = ((surest - _LEG_SCORES[0]) / (_LEG_SCORES[1] - _LEG_SCORES[0])).clamp(0, 1)
-        # Without legs, a hip must be fairly sure itself, or it draws the torso short.
-        hips = torch.maximum(
-            belief, ((scores - _HIP_SCORES[0]) / (_HIP_SCORES[1] - _HIP_SCORES[0])).clamp(0, 1)
-        )
-        is_hip = torch.tensor(_IS_HIP, device=scores.device)
-        return scores * torch.where(is_leg, belief, torch.maximum(hips, (~is_hip).to(hips)))
-
     def _features(self, maps: Tensor, landmarks: Landmarks) -> Tensor:
         """What the maps show (B, L, hidden) of the link from each landmark to its parent."""
         uv, parent_uv = landmarks.uv, landmarks.uv[:, LANDMARK_PARENTS]
@@ -161,12 +137,13 @@ class PriorLifting(BaseModule):
         return gelu(self.embed(seen) + self.identity)
 
     def forward(self, maps: Tensor, landmarks: Landmarks) -> LiftedPose:
+        landmarks = Landmarks(*(part[:, : len(LANDMARKS)] for part in landmarks[:3]))  # no heels
         with full_precision(maps):
             features = self._features(maps, landmarks)
             steps = (features * self.to_step).sum(2) / (4 * _HINT_TO_UNIT)
             noise = torch.randn_like(steps) * _STEP_NOISE / DEPTH_RANGE if self.training else 0
             lifted = self.prior(
-                landmarks.uv, summed_steps(steps.detach() + noise), self._believed(landmarks.scores)
+                landmarks.uv, summed_steps(steps.detach() + noise), landmarks.scores
             )
             extra = self.correct(features * landmarks.scores[..., None])
         return lifted._replace(

@@ -3,17 +3,31 @@
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from feater_mm.body import Body
 from feater_mm.geometry.camera import DEPTH_RANGE
 from feater_mm.geometry.rotations import twist
-from feater_mm.geometry.skeleton import LANDMARK_MIRROR, LANDMARKS, depth_steps, summed_steps
+from feater_mm.geometry.skeleton import (
+    FACE_NAMES,
+    LANDMARK_MIRROR,
+    LANDMARK_PARENTS,
+    LANDMARKS,
+    POINT,
+    depth_steps,
+    summed_steps,
+    with_hips_as_labelled,
+)
 from feater_mm.synthetic.poses import PoseSampler
 from feater_mm.targets import MeshTargets, point_targets
 
+_FACE = [POINT[name] for name in FACE_NAMES]
+_EARS = [POINT["left_ear"], POINT["right_ear"]]
+_FACING_AWAY = 0.45  # the cosine between a face point's normal and the line of sight
 
-class Sighting(NamedTuple):
+
+class Observation(NamedTuple):
     """The landmarks of a person as seen in a crop, with errors."""
 
     uv: Tensor  # (B, L, 2)
@@ -21,7 +35,7 @@ class Sighting(NamedTuple):
     scores: Tensor  # (B, L)
 
 
-class Sightings:
+class ObservationSampler:
     """Frames a pool of posed people anew, with new errors, at each call."""
 
     def __init__(self, body: Body, poses: PoseSampler, pool: int, focal: float) -> None:
@@ -33,14 +47,17 @@ class Sightings:
         self.columns = [torch.cat(column) for column in zip(*chunks, strict=True)]
         self.focal = focal
 
-    def __call__(self, count: int) -> tuple[Sighting, MeshTargets]:
+    def __call__(self, count: int) -> tuple[Observation, MeshTargets]:
         chosen = torch.randint(len(self.columns[0]), (count,))
         points, rotations, betas, twists = (column[chosen] for column in self.columns)
         angle = 0.3 * torch.randn(count) * _chance(0.5, count)
         roll = twist(torch.tensor([0, 0, 1.0]), torch.stack([angle.cos(), angle.sin()], 1))
         points, rotations[:, 0] = points @ roll.mT, roll @ rotations[:, 0]
 
-        uv, in_view = _frame(points)
+        uv, in_view = _frame(with_hips_as_labelled(points))
+        outwards = F.normalize(points[:, _FACE] - points[:, _EARS].mean(1, keepdim=True), dim=-1)
+        present = in_view.clone()
+        present[:, _FACE] &= outwards[..., 2] < _FACING_AWAY + 0.15 * torch.randn(count, len(_FACE))
         ones = torch.ones(in_view.shape)
         targets = MeshTargets(
             **{**point_targets(uv, ones, points, ones, self.focal), "in_view": in_view.float()},
@@ -49,8 +66,9 @@ class Sightings:
             body_weights=ones[:, 0],
             twists=twists,
             twist_weights=torch.ones(twists.shape[:2]),
+            visibility=torch.zeros(in_view.shape),
         )
-        return _observe(targets.uvd[:, LANDMARKS], in_view[:, LANDMARKS]), targets
+        return _observe(targets.uvd[:, LANDMARKS], present[:, LANDMARKS]), targets
 
 
 def _chance(probability: float | Tensor, *shape: int) -> Tensor:
@@ -84,14 +102,17 @@ def _frame(points: Tensor) -> tuple[Tensor, Tensor]:
     return uv, in_photo & (uv.abs() <= 0.5).all(-1)
 
 
-def _observe(uvd: Tensor, in_view: Tensor) -> Sighting:
+def _observe(uvd: Tensor, in_view: Tensor) -> Observation:
     """Add the errors of a heatmap head: the lower a score, the larger and wilder they are."""
     count, size = in_view.shape
     difficulty = torch.rand(count, 1) ** 2
+    # Something hides a landmark, and often the next one along the limb too.
+    hidden = _chance(0.15 * difficulty, count, size)
+    in_view = in_view & ~hidden & ~(hidden[:, LANDMARK_PARENTS] & _chance(0.6, count, size))
     doubt = torch.where(
-        _chance(0.03 + 0.4 * difficulty, count, size),
+        _chance(0.02 + 0.3 * difficulty, count, size),
         _uniform(0.15, 0.95, count, size),
-        _uniform(0.02, 0.2, count, size),
+        _uniform(0.01, 0.15, count, size),
     )
     uv = uvd[..., :2] + (0.005 + 0.05 * doubt[..., None]) * torch.randn(count, size, 2)
     uv = torch.where(_chance(0.2 * doubt**2, count, size)[..., None], uv[:, LANDMARK_MIRROR], uv)
@@ -103,4 +124,4 @@ def _observe(uvd: Tensor, in_view: Tensor) -> Sighting:
     steps = depth_steps(uvd[..., 2] + lean) * _uniform(0.4, 1.1, count, size) * in_view
     steps += (_uniform(0.02, 0.07, count, 1) + 0.1 * doubt) / DEPTH_RANGE * torch.randn(count, size)
     scores = torch.where(in_view, 1 - doubt, 0.3 * torch.rand(count, size) ** 4)
-    return Sighting(uv, summed_steps(steps), scores)
+    return Observation(uv, summed_steps(steps), scores)

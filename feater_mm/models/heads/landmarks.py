@@ -1,0 +1,133 @@
+"""Heatmap heads that find the 2D landmarks for a lifting head."""
+
+import torch
+import torch.nn.functional as F
+from mmpose.registry import MODELS
+from torch import Tensor, nn
+
+from feater_mm.geometry.skeleton import LANDMARKS, LANDMARKS_WITH_HEELS, MIRROR
+from feater_mm.models.heads.heatmap import bump, expected_cell
+from feater_mm.models.pointwise import gelu
+from feater_mm.models.records import Heatmaps, Landmarks, full_precision
+
+_MIRROR = [LANDMARKS_WITH_HEELS.index(MIRROR[point]) for point in LANDMARKS_WITH_HEELS]
+_WINDOW = 3  # cells
+
+
+def local_soft_argmax(heatmaps: Tensor, cells: Tensor) -> Landmarks:
+    """The mean of each heatmap (B, L, H, W) in a window around (x, y) ``cells`` (B, L, 2)."""
+    near = heatmaps * bump(cells, heatmaps, _WINDOW, 4)
+    scores = near.sum((2, 3))
+    focus = near / scores[..., None, None].clamp(min=1e-20)
+    x, y = (expected_cell(focus) + 0.5).unbind(-1)
+    height, width = heatmaps.shape[2:]
+    return Landmarks(torch.stack([x / width, y / height], -1) - 0.5, scores, focus)
+
+
+def decode(heatmaps: Tensor) -> Landmarks:
+    """The mean around each peak, so that a second person's joint does not drag it away."""
+    width = heatmaps.shape[3]
+    peak = F.avg_pool2d(heatmaps, 3, 1, 1).flatten(2).argmax(2)
+    return local_soft_argmax(heatmaps, torch.stack([peak % width, peak // width], -1))
+
+
+def mirror(values: Tensor) -> Tensor:
+    """The heatmaps (B, L, H, W), or the scores (B, L), of the mirrored crop."""
+    swapped = values[:, _MIRROR[: values.shape[1]]]
+    return swapped.flip(-1) if values.ndim == 4 else swapped
+
+
+def find_landmarks(views: list[Heatmaps]) -> list[Landmarks]:
+    """The landmarks of a crop, or of a crop and its mirror image, whose heatmaps are averaged.
+
+    Averaging before decoding lets two unsure views agree on a peak, not on a place between two.
+    """
+
+    def averaged(parts: list[Tensor]) -> list[Tensor]:
+        if len(parts) == 1:
+            return parts
+        mean = (parts[0] + mirror(parts[1])) / 2
+        return [mean, mirror(mean)]
+
+    with full_precision(views[0].log_cells):
+        found = [decode(view) for view in averaged([view.probabilities() for view in views])]
+    visible = [view.visibility.sigmoid() for view in views if view.visibility is not None]
+    if not visible:
+        return found
+    return [
+        landmarks._replace(visibility=visibility)
+        for landmarks, visibility in zip(found, averaged(visible), strict=True)
+    ]
+
+
+def _logsumexp(logits: Tensor) -> Tensor:
+    """Along the last axis. Some versions of OpenVINO read the operator itself wrongly."""
+    return logits[..., 0] - logits.log_softmax(-1)[..., 0]
+
+
+@MODELS.register_module()
+class LandmarkHeatmaps(nn.Module):
+    """For each of ``LANDMARKS``, one distribution over the map's cells and "out of view".
+
+    Every cell also votes for "out of view", so that a torso which ends at the picture's edge can
+    outweigh something that looks like a knee.
+
+    Args:
+        sigma: The spread of the training target, in cells.
+    """
+
+    def __init__(self, in_channels: int, hidden_channels: int = 128, sigma: float = 0.8) -> None:
+        super().__init__()
+        self.sigma = sigma
+        self.layers = nn.Sequential(
+            nn.Linear(in_channels, hidden_channels),
+            nn.GELU(),
+            nn.Linear(hidden_channels, len(LANDMARKS)),
+        )
+        self.out_of_view = nn.Linear(hidden_channels, len(LANDMARKS))
+        nn.init.zeros_(self.out_of_view.weight)
+        nn.init.constant_(self.out_of_view.bias, -2.5)
+
+    def forward(self, maps: Tensor) -> Heatmaps:
+        hidden = self.layers[:-1](maps.movedim(1, 3))
+        logits = self.layers[-1](hidden).movedim(3, 1).float()
+        votes = self.out_of_view(hidden).movedim(3, 1).float()
+        presence = _logsumexp(logits.flatten(2)) - _logsumexp(votes.flatten(2))
+        log_cells = logits.flatten(2).log_softmax(2).view(logits.shape)
+        return Heatmaps(log_cells, presence, None, self.sigma)
+
+
+@MODELS.register_module()
+class VisibilityHeatmaps(nn.Module):
+    """Heatmaps of ``LANDMARKS_WITH_HEELS``, and whether each is present, and visible.
+
+    The two are read from the features under the heatmap, from the whole crop's, and from the
+    heatmap's entropy. A mesh head reports these landmarks as they are, as its keypoints.
+
+    Args:
+        sigma: The spread of the training target, in cells.
+    """
+
+    def __init__(self, in_channels: int, hidden_channels: int = 128, sigma: float = 0.7) -> None:
+        super().__init__()
+        self.sigma, count = sigma, len(LANDMARKS_WITH_HEELS)
+        # Wider than one cell, to smooth the chequered pattern that a pixel shuffle leaves.
+        self.conv = nn.Conv2d(in_channels, hidden_channels, 3, padding=1)
+        self.to_logits = nn.Linear(hidden_channels, count)
+        self.states = nn.Parameter(torch.zeros(count, 2 * hidden_channels + 1, 2))
+        self.state_bias = nn.Parameter(torch.ones(count, 2))
+
+    def forward(self, maps: Tensor) -> Heatmaps:
+        hidden = gelu(self.conv(maps).movedim(1, 3).flatten(1, 2))
+        log_cells = self.to_logits(hidden).mT.float().log_softmax(2)
+        # Detached, so that an absent landmark teaches its heatmap nothing.
+        cells = log_cells.detach().exp()
+        under = (cells @ hidden).float()
+        entropy = -(cells * log_cells.detach()).sum(2, keepdim=True)
+        overall = hidden.mean(1, keepdim=True).float().expand_as(under)
+        evidence = torch.cat([under, overall, entropy - 3], 2)
+        presence, visibility = (
+            (evidence[..., None] * self.states).sum(2) + self.state_bias
+        ).unbind(2)
+        log_cells = log_cells.reshape(-1, len(LANDMARKS_WITH_HEELS), *maps.shape[2:])
+        return Heatmaps(log_cells, presence, visibility, self.sigma)
