@@ -26,7 +26,7 @@ from feater_mm.geometry.skeleton import (
 )
 from feater_mm.models.heads.heatmap import bump
 from feater_mm.models.heads.hybrik import HybrIKMesh
-from feater_mm.models.heads.landmarks import local_soft_argmax
+from feater_mm.models.heads.landmarks import decode
 from feater_mm.models.necks.base import neck_reconstruction_error
 from feater_mm.models.records import Heatmaps, LiftedPose
 from feater_mm.targets import MeshTargets, Visibility
@@ -174,11 +174,11 @@ def heatmaps(prediction: Prediction, targets: MeshTargets) -> Tensor:
 
 
 def keypoints(prediction: Prediction, targets: MeshTargets) -> Tensor:
-    """log(1 + distance) from each label to the heatmap's mean around it, in OKS's units."""
+    """log(1 + distance) from each label to its decoded heatmap, in OKS's units."""
     found = _present(prediction.heatmaps, "a heatmap head")
     cells, weights, _ = _landmark_labels(found, targets)
     points = LANDMARKS_WITH_HEELS[: cells.shape[1]]
-    misses = local_soft_argmax(found.log_cells.exp(), cells).uv - targets.uvd[:, points, :2]
+    misses = decode(found.log_cells.exp()).uv - targets.uvd[:, points, :2]
     tolerances = misses.new_tensor(_OKS_TOLERANCES[: len(points)])
     distances = ((misses.square().sum(-1) + 1e-6).sqrt() / tolerances).log1p()
     return labelled_mean(distances, weights)

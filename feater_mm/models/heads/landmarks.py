@@ -14,21 +14,15 @@ _MIRROR = [LANDMARKS_WITH_HEELS.index(MIRROR[point]) for point in LANDMARKS_WITH
 _WINDOW = 3  # cells
 
 
-def local_soft_argmax(heatmaps: Tensor, cells: Tensor) -> Landmarks:
-    """The mean of each heatmap (B, L, H, W) in a window around (x, y) ``cells`` (B, L, 2)."""
-    near = heatmaps * bump(cells, heatmaps, _WINDOW, 4)
+def decode(heatmaps: Tensor) -> Landmarks:
+    """The mean around each peak, so that a second person's joint does not drag it away."""
+    height, width = heatmaps.shape[2:]
+    peak = F.avg_pool2d(heatmaps.detach(), 3, 1, 1).flatten(2).argmax(2)
+    near = heatmaps * bump(torch.stack([peak % width, peak // width], -1), heatmaps, _WINDOW, 4)
     scores = near.sum((2, 3))
     focus = near / scores[..., None, None].clamp(min=1e-20)
     x, y = (expected_cell(focus) + 0.5).unbind(-1)
-    height, width = heatmaps.shape[2:]
     return Landmarks(torch.stack([x / width, y / height], -1) - 0.5, scores, focus)
-
-
-def decode(heatmaps: Tensor) -> Landmarks:
-    """The mean around each peak, so that a second person's joint does not drag it away."""
-    width = heatmaps.shape[3]
-    peak = F.avg_pool2d(heatmaps, 3, 1, 1).flatten(2).argmax(2)
-    return local_soft_argmax(heatmaps, torch.stack([peak % width, peak // width], -1))
 
 
 def mirror(values: Tensor) -> Tensor:
