@@ -1,5 +1,7 @@
 """The photo that most tests look at."""
 
+from PIL import ExifTags, Image
+
 from tests.paths import PHOTOS
 
 ASTRONAUT = PHOTOS / "astronaut.png"
@@ -13,3 +15,12 @@ LANDMARKS = {
     "left_shoulder": (325, 260),
     "right_shoulder": (100, 245),
 }
+
+
+def tagged(image, path, tags, orientation=1):
+    """Save a picture with these tags of a camera's."""
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    exif.get_ifd(ExifTags.IFD.Exif).update(tags)
+    image.save(path, exif=exif, quality=95)
+    return path

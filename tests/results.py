@@ -36,3 +36,11 @@ def write(frames, stem, kinds=KINDS, model=MODEL, **fields):
     clip = find_floor(record(frames, model, **{"source": MARK, **fields}))
     write_kinds(clip, Target(stem, lambda: (frame.image for frame in frames)), kinds)
     return clip
+
+
+def assert_same_people(found, expected):
+    """Each is a list of people for each frame."""
+    for ours, theirs in zip(found, expected, strict=True):
+        for one, other in zip(ours, theirs, strict=True):
+            for name, value in vars(other).items():
+                np.testing.assert_allclose(getattr(one, name), value, atol=2e-4, err_msg=name)

@@ -1,9 +1,13 @@
 """Pictures as people save them, to upright RGB arrays (H, W, 3) of uint8."""
 
+import io
 import warnings
+from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 import numpy as np
+import pi_heif
 from PIL import ExifTags, Image
 
 from feater_mm.errors import InputError
@@ -12,7 +16,7 @@ from feater_mm.structures.person import Frame
 
 MAX_PIXELS = 160_000_000
 MAX_SIDE = 32_000  # OpenCV warps nothing longer.
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF")
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -45,6 +49,8 @@ def read_picture(source: ImageLike) -> Frame:
     if isinstance(source, Image.Image):
         return _to_frame(source, "The image")
     Image.init()
+    if "HEIF" not in Image.OPEN:
+        pi_heif.register_heif_opener()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # The limit is ours.
@@ -54,17 +60,35 @@ def read_picture(source: ImageLike) -> Frame:
                 Path(source).expanduser().open("rb") as file,
                 Image.open(file, formats=formats) as image,
             ):
-                return _to_frame(image, source)
+                try:
+                    return _to_frame(image, source)
+                except OSError:
+                    if image.format in ("JPEG", "MPO") and (frame := _unterminated(file, source)):
+                        return frame
+                    raise
     except Image.UnidentifiedImageError as error:
         raise InputError(
             f"{source}: not an image that can be read. Expected {', '.join(FORMATS)}."
         ) from error
     except Image.DecompressionBombError as error:
         raise _too_large(source) from error
-    except (OSError, ValueError, SyntaxError) as error:  # Pillow's decoders raise all three.
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:  # by decoder
         raise InputError(
             f"{source}: cannot be read ({getattr(error, 'strerror', 0) or error})."
         ) from error
+
+
+def _unterminated(file: IO[bytes], name: object) -> Frame | None:
+    """A JPEG that lacks only its end marker. If pixels are missing too, filler would change it."""
+    file.seek(0)
+    content = file.read().removesuffix(b"\xff")
+    with suppress(OSError):
+        plain, filled = (
+            _to_frame(Image.open(io.BytesIO(content + filler + b"\xff\xd9")), name)
+            for filler in (b"", b"\x55" * 64)
+        )
+        return plain if np.array_equal(plain.image, filled.image) else None
+    return None
 
 
 def _too_large(name: object) -> InputError:

@@ -3,16 +3,21 @@
 import itertools
 import math
 import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import av
+import av.filter
 import cv2
 import numpy as np
+from PIL import Image, ImageOps
 
 from feater_mm.errors import InputError
+from feater_mm.media.colour import to_rgb
 from feater_mm.media.lens import video_camera
 from feater_mm.structures.person import Frame, Frames
 
@@ -21,7 +26,11 @@ MAX_SIDE = 8192
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,h264,hevc,gif,yuv4mpegpipe"
 # Cameras write tags in any encoding. PyAV 19 accepts them unasked, and has no such argument.
 _ANY_TAGS: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-_TICK = 1e-4  # seconds; the least by which times rise
+_TICK = 1e-4  # seconds; times nearer than this are one instant
+_ROUNDING = 1e-9
+_MOST_HELD = 8  # pictures with one timestamp
+
+Timed = tuple[Any, float]  # a decoded picture, and its seconds
 
 
 def read_frames(source: str | Path | int, start: float = 0, end: float | None = None) -> Frames:
@@ -68,8 +77,8 @@ def _skip(container: Any, stream: Any, start: float) -> list[int]:
     return stamps
 
 
-def _decode(path: Path, container: Any, stream: Any, from_start: bool) -> Iterator[Any]:
-    """Every picture that can be decoded. What cannot is reported after the last."""
+def _decode(container: Any, stream: Any, from_start: bool, faults: list[str]) -> Iterator[Any]:
+    """Every picture that can be decoded. What cannot is added to ``faults`` after the last."""
     stream.codec_context.thread_type = "AUTO"
     packets, damaged, reached = 0, 0, 0.0
     for packet in container.demux():
@@ -85,52 +94,115 @@ def _decode(path: Path, container: Any, stream: Any, from_start: bool) -> Iterat
     stated, kind = (container.duration or 0) / av.time_base, container.format.name
     listed = kind.startswith("mov") and from_start and packets < stream.frames
     if (listed or kind.startswith("matroska")) and reached < stated - 1:
-        raise InputError(f"{path}: breaks off at {float(reached):.1f} s of {stated:.1f}.")
+        faults.append(f"breaks off at {float(reached):.1f} s of {stated:.1f}.")
     if damaged:
-        raise InputError(f"{path}: {damaged} of its frames are damaged, and were left out.")
+        faults.append(f"{damaged} of its frames are damaged, and were left out.")
+
+
+def _timed(pictures: Iterator[Any], stream: Any, is_avi: bool) -> Iterator[Timed]:
+    """Each picture with its seconds from the start of the file, which never fall."""
+    step = _nominal_step(stream)
+    origin, when = float((stream.start_time or 0) * stream.time_base), -step
+    for count, picture in enumerate(pictures):
+        # AVI stores no times of presentation, and FFmpeg's are in the order of decoding.
+        ticks = picture.dts if is_avi else picture.pts
+        stamp = origin + when + step if ticks is None else float(ticks * stream.time_base)
+        # Joined recordings start their clock again.
+        if stamp - origin < when - 0.5 or (is_avi and not count):
+            origin = stamp - when - step
+        when = max(stamp - origin, when, 0)
+        yield picture, when
+
+
+def _nominal_step(stream: Any) -> float:
+    return 1 / float(stream.guessed_rate or 30)
+
+
+def _spread(timed: Iterator[Timed], nominal: float) -> Iterator[Timed]:
+    """Space pictures that share a timestamp evenly up to the next one. Times then always rise."""
+    held: list[Any] = []
+    since, step = -math.inf, nominal
+    for picture, when in timed:
+        if when > since + _TICK or len(held) == _MOST_HELD:
+            if held:
+                step = (when - since) / len(held) if when > since + _TICK else min(step, nominal)
+                yield from ((one, since + at * step) for at, one in enumerate(held))
+            since, held = max(when, since + len(held) * step - _ROUNDING), []
+        held.append(picture)
+    yield from ((one, since + at * min(step, nominal)) for at, one in enumerate(held))
+
+
+def _deinterlaced(timed: Iterator[Timed]) -> Iterator[Timed]:
+    """One whole picture for each pair of fields, at the first one's instant."""
+
+    def layout(item: Timed) -> tuple:
+        return item[0].interlaced_frame, item[0].width, item[0].height, item[0].format.name
+
+    for (interlaced, width, height, pixels), run in itertools.groupby(timed, layout):
+        if not interlaced:
+            yield from run
+            continue
+        graph, times = av.filter.Graph(), deque[float]()
+        source = graph.add_buffer(None, width, height, pixels, time_base=Fraction(1, 1000))
+        graph.link_nodes(source, graph.add("yadif"), graph.add("buffersink")).configure()
+        for picture, when in itertools.chain(run, [(None, math.nan)]):
+            graph.push(picture)
+            times.append(when)
+            with suppress(av.BlockingIOError, av.EOFError):  # The filter waits for the next one.
+                while True:
+                    yield graph.pull(), times.popleft()
 
 
 def _file(path: Path, start: float, end: float) -> Frames:
     with _opened(path) as (container, stream):
-        kind, step = container.format.name, 1 / float(stream.guessed_rate or 30)
+        kind, faults = container.format.name, list[str]()
         # Only these two are sure to have timestamps and an index to seek by.
         seekable = start > 1 and kind.startswith(("mov", "matroska"))
         skipped = _skip(container, stream, start) if seekable else []
-        origin, when, found = float((stream.start_time or 0) * stream.time_base), -step, False
-        for decoded, picture in enumerate(_decode(path, container, stream, not seekable)):
-            # AVI stores no times of presentation, and FFmpeg's are in the order of decoding.
-            ticks = picture.dts if kind == "avi" else picture.pts
-            stamp = origin + when + step if ticks is None else float(ticks * stream.time_base)
-            if not decoded:
-                first = sum(earlier < picture.pts for earlier in skipped)
-                size = round(picture.width * (stream.sample_aspect_ratio or 1)), picture.height
-            # Joined recordings start their clock again.
-            if stamp - origin < when - 0.5 or (kind == "avi" and not decoded):
-                origin = stamp - when - step
-            when = max(stamp - origin, when + _TICK, 0)
+        pictures = _decode(container, stream, not seekable, faults)
+        shown, first, camera = None, 0, None
+        timed = _spread(_timed(pictures, stream, kind == "avi"), _nominal_step(stream))
+        if skipped and (head := next(timed, None)):
+            first = sum(earlier < head[0].pts for earlier in skipped)
+            timed = itertools.chain([head], timed)
+        for index, (picture, when) in enumerate(_deinterlaced(timed), first):
             if when >= end:
+                faults.clear()  # The look ahead may have reached damage past the range.
                 break
             if when >= start:
-                image = _upright(picture, *size)
-                if not found:
-                    camera = video_camera(
-                        container.metadata | stream.metadata, (image.shape[1], len(image))
-                    )
-                found = True
-                yield Frame(first + decoded, when, [], image, camera)
-        if not found:
+                width = round(picture.width * (stream.sample_aspect_ratio or 1))
+                image = _upright(to_rgb(picture, width, picture.height), picture)
+                if shown is None:
+                    shown = image.shape[1], image.shape[0]
+                    camera = video_camera(container.metadata | stream.metadata, shown)
+                yield Frame(index, when, [], _letterboxed(image, *shown), camera)
+        if faults:
+            raise InputError(f"{path}: {faults[0]}")
+        if shown is None:
             raise InputError(f"{path}: has no frame from {start} s on.")
 
 
-def _upright(picture: Any, width: int, height: int) -> np.ndarray:
-    image = picture.to_ndarray(width=width, height=height, format="rgb24")
-    if (matrix := picture.side_data.get("DISPLAYMATRIX")) is None:
+def _upright(image: np.ndarray, picture: Any) -> np.ndarray:
+    try:
+        matrix = picture.side_data.get("DISPLAYMATRIX")
+    except ValueError:  # PyAV 17 fails on kinds of side data that it does not know, such as EXIF.
+        return np.ascontiguousarray(np.rot90(image, round(picture.rotation / 90)))
+    if matrix is None:
         return image
     # A phone's turn, or its front camera's mirror: (x, y) is shown at (ax + cy, bx + dy).
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
     if abs(b) > abs(a):
         image, a, d = cv2.transpose(image), c, b
     return cv2.flip(image, -1 if a < 0 and d < 0 else int(a < 0)) if min(a, d) < 0 else image
+
+
+def _letterboxed(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Fit a frame into the first one's size, for a video whose resolution changes."""
+    if image.shape[:2] == (height, width):
+        return image
+    return np.array(
+        ImageOps.pad(Image.fromarray(image), (width, height), Image.Resampling.BILINEAR)
+    )
 
 
 def _webcam(number: int, start: float, end: float) -> Frames:

@@ -11,6 +11,7 @@ from PIL import Image
 from feater_mm.cli.viewer import Viewer, read_result
 from feater_mm.errors import InputError
 from tests.clips import frames_of, person, pose
+from tests.paths import FIXTURES
 from tests.results import write
 from tests.workspace import free_port
 
@@ -69,3 +70,19 @@ def test_the_timeline_moves_the_mesh_in_a_browser(result):
     viewer.server.stop()
     assert viewer.clock.value == 1
     assert not [url for url in asked if url.startswith("http") and f"//127.0.0.1:{port}" not in url]
+
+
+@pytest.fixture(params=["json", "npz"])
+def viewer(request):
+    viewer = Viewer(read_result(FIXTURES / f"version_0.1/walk.{request.param}"), int(free_port()))
+    yield viewer
+    viewer.server.stop()
+
+
+def test_the_first_versions_results_open_and_any_typed_frame_is_taken(viewer):
+    for typed, seconds, shown in ((0, 0.3, 1), (1.2, 0.4, 0), (100, 0.5, 1), (-3, 0.3, 1)):
+        viewer.slider._impl.value = typed  # as the browser sets it, unchecked
+        viewer.advance(0)
+        assert (viewer.clock.value, len(viewer.meshes)) == (pytest.approx(seconds), shown)
+    heights = viewer.meshes[0].vertices[:, 1]
+    assert abs(heights.min()) < 0.1 and 1.4 < heights.max() < 2

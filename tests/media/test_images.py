@@ -3,7 +3,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from feater_mm.errors import InputError
-from feater_mm.media.images import read_image
+from feater_mm.media.images import read_image, read_picture
+from tests.paths import FIXTURES
 from tests.photo import ASTRONAUT
 
 
@@ -45,3 +46,22 @@ def test_unusable_pictures_are_named(tmp_path):
             read_image(tmp_path / name)
     with pytest.raises(InputError, match="uint8"):
         read_image(np.zeros((9, 9, 3)))
+
+
+def test_an_iphones_heic_is_read_upright_with_its_lens():
+    frame = read_picture(FIXTURES / "turned.heic")  # stored 64x48, with red in its top left
+    assert frame.size == (48, 64) and frame.camera.focal == pytest.approx(80 * 26 / 43.27, rel=1e-3)
+    red = frame.image[..., 0] > frame.image[..., 2]
+    assert red[:28, 28:].all() and red.mean() == pytest.approx(0.25, abs=0.03)
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_may_lack_its_end_marker_but_not_its_pixels(progressive, tmp_path):
+    Image.open(ASTRONAUT).save(tmp_path / "whole.jpg", progressive=progressive)
+    whole = (tmp_path / "whole.jpg").read_bytes()
+    for lost in (1, 2):
+        (tmp_path / "open.jpg").write_bytes(whole[:-lost])
+        assert np.array_equal(read_image(tmp_path / "open.jpg"), read_image(tmp_path / "whole.jpg"))
+    (tmp_path / "cut.jpg").write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(InputError, match="truncated"):
+        read_image(tmp_path / "cut.jpg")

@@ -1,10 +1,14 @@
 """Reading, tracking and smoothing."""
 
+import io
+from fractions import Fraction
+
 import av
 import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from PIL import Image
 
 from feater_mm.errors import InputError
 from feater_mm.media.video import read_frames
@@ -115,3 +119,111 @@ def test_a_webcam_is_read_until_the_end_and_released(monkeypatch, noise):
     assert np.diff([frame.time for frame in frames]).min() > 0
     with pytest.raises(InputError, match="webcam:1"):
         list(read_frames(1))
+
+
+def write_yuv(path, planes, pixels, options=None, stamps=None, **tags):
+    """Planes (T, 3, H, W) of Y, Cb and Cr, as they are."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 25, {"qp": "1", "bf": "0", **(options or {})})
+        (stream.height, stream.width), stream.pix_fmt = planes.shape[2:], pixels
+        for name, value in tags.items():
+            setattr(stream.codec_context, name, value)
+        packets = []
+        for frame in planes:
+            picture = av.VideoFrame(stream.width, stream.height, pixels)
+            for plane, values in zip(picture.planes, frame, strict=True):
+                rows = np.frombuffer(plane, planes.dtype).reshape(plane.height, -1)
+                rows[:, : stream.width] = values
+            packets += stream.encode(picture)
+        for index, packet in enumerate(packets + stream.encode()):
+            packet.pts = packet.dts = stamps[index] if stamps else index
+            packet.time_base = Fraction(1, 25)
+            container.mux(packet)
+    return path
+
+
+def flat_yuv(rgb, red, blue, size, bits=8):
+    """One frame of one colour in [0, 1], in limited range, for these weights of luma."""
+    luma = np.dot(rgb, (red, 1 - red - blue, blue))
+    chroma = (rgb[2] - luma) / (2 - 2 * blue), (rgb[0] - luma) / (2 - 2 * red)
+    levels = np.array([16 + 219 * luma, *(128 + 224 * np.array(chroma))]) * 2 ** (bits - 8)
+    return np.tile(levels.round().astype("u1" if bits == 8 else "u2")[:, None, None], (1, 1, *size))
+
+
+@pytest.mark.parametrize(
+    ("size", "luma"), [((720, 64), (0.2126, 0.0722)), ((480, 64), (0.299, 0.114))]
+)
+def test_untagged_video_is_bt709_in_hd_and_bt601_below(size, luma, tmp_path):
+    colour = np.array([200, 40, 60])
+    path = write_yuv(tmp_path / "plain.mp4", flat_yuv(colour / 255, *luma, size), "yuv444p")
+    assert_allclose(next(read_frames(path)).image[9, 9], colour, atol=2)
+
+
+@pytest.mark.parametrize("colour", [(248, 248, 248), (200, 140, 110), (40, 60, 90)])
+@pytest.mark.parametrize("transfer", ["PQ", "HLG"])
+def test_hdr_video_gives_back_the_colours_that_it_was_made_from(transfer, colour, tmp_path):
+    wide = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]  # BT.2087
+    nits = 203 * np.dot(wide, (np.array(colour) / 255) ** 2.4)  # BT.2408
+    if transfer == "PQ":
+        power = (nits / 10_000) ** (2610 / 16384)
+        signal = ((3424 + 32 * 2413 * power) / (4096 + 32 * 2392 * power)) ** (2523 / 32)
+    else:
+        scene = nits / 1000 * (np.dot(nits, (0.2627, 0.678, 0.0593)) / 1000) ** (-0.2 / 1.2)
+        bright = 0.17883277 * np.log(np.abs(12 * scene - 0.28466892)) + 0.55991073
+        signal = np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
+    tags = dict(colorspace=9, color_primaries=9, color_trc={"PQ": 16, "HLG": 18}[transfer])
+    planes = flat_yuv(signal, 0.2627, 0.0593, (64, 64), 10)
+    path = write_yuv(tmp_path / "hdr.mov", planes, "yuv444p10le", **tags)
+    assert_allclose(next(read_frames(path)).image[9, 9], colour, atol=4)
+
+
+def test_interlaced_video_is_not_combed(tmp_path):
+    planes = np.full((4, 3, 64, 128), 128, np.uint8)
+    planes[:, 0] = 16
+    for field in range(8):  # A bar moves eight pixels from each field to the next.
+        planes[field // 2, 0, field % 2 :: 2, 8 * field : 8 * field + 30] = 235
+    path = write_yuv(
+        tmp_path / "fields.ts", planes, "yuv444p", {"flags": "+ildct", "x264-params": "tff=1"}
+    )
+    frames = list(read_frames(path))
+    assert_allclose([frame.time for frame in frames], np.arange(4) / 25, atol=1e-6)
+    for frame in frames[1:-1]:
+        assert (
+            np.abs(np.diff(frame.image[4:-4].astype(int), axis=0)).mean() < 2
+        )  # Combed, it is 32.
+
+
+def test_a_change_of_resolution_keeps_the_proportions(tmp_path):
+    wide, tall = np.zeros((2, 90, 160, 3), np.uint8), np.zeros((2, 180, 100, 3), np.uint8)
+    tall[:, 50:130, 10:90] = 255
+    parts = [
+        write_video(tmp_path / "part.ts", part, [0, 0.1]).read_bytes() for part in (wide, tall)
+    ]
+    (tmp_path / "both.ts").write_bytes(b"".join(parts))
+    *_, last = read_frames(tmp_path / "both.ts")
+    rows, columns = np.nonzero(last.image[..., 0] > 128)
+    assert last.size == (160, 90) and np.ptp(rows) + 1 == np.ptp(columns) + 1 == 40
+
+
+@pytest.mark.parametrize("shared_by", [2, 3])
+def test_frames_that_share_a_timestamp_are_spread_evenly(shared_by, tmp_path):
+    stamps = [index - index % shared_by for index in range(18)]
+    path = write_yuv(
+        tmp_path / "pairs.mkv", np.zeros((18, 3, 16, 16), "u1"), "yuv444p", None, stamps
+    )
+    assert_allclose([frame.time for frame in read_frames(path)], np.arange(18) / 25, atol=1e-6)
+
+
+def test_mjpeg_whose_frames_carry_exif_is_read(tmp_path):
+    exif, jpeg = Image.Exif(), io.BytesIO()
+    exif[0x010F] = "a maker"
+    Image.new("RGB", (64, 48), (200, 40, 60)).save(jpeg, "JPEG", exif=exif)
+    with av.open(str(tmp_path / "camera.avi"), "w") as container:
+        stream = container.add_stream("mjpeg", 10)
+        stream.width, stream.height, stream.pix_fmt = 64, 48, "yuvj420p"
+        for index in range(3):
+            packet = av.Packet(jpeg.getvalue())
+            packet.stream, packet.pts, packet.dts = stream, index, index
+            container.mux(packet)
+    images = [frame.image[9, 9] for frame in read_frames(tmp_path / "camera.avi")]
+    assert_allclose(images, [(200, 40, 60)] * 3, atol=3)
