@@ -45,8 +45,8 @@ class Body(nn.Module):
         arrays = read_body(self.path)
         self.kind = arrays.kind
         self.faces = arrays.faces
-        # Left on the CPU, since smplx indexes Python lists with it.
-        self.parents = torch.tensor(PARENTS[:NUM_ROTATIONS])
+        # Not a tensor, since smplx indexes Python lists with it, which torch.export cannot follow.
+        self.parents = np.array(PARENTS[:NUM_ROTATIONS])
         # Without correctives, one vertex's zeros broadcast and save most of the skinning time.
         posedirs = point_posedirs = arrays.posedirs[:1]
         if arrays.posedirs.any():

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -118,7 +119,8 @@ _PHOTO_HIP_DROP = 0.055
 _TO_STEPS = torch.eye(len(LANDMARKS)) - torch.eye(len(LANDMARKS))[LANDMARK_PARENTS].fill_diagonal_(
     0
 )
-_FROM_STEPS = _TO_STEPS.inverse().round()
+# Torch's inverse would start its threads on import, after which a forked process hangs.
+_FROM_STEPS = torch.from_numpy(np.linalg.inv(_TO_STEPS.numpy()).round())
 # Exchanges the legs of Human3.6M's 17 joints, which come with either one first.
 H36M_LEG_SWAP = [0, 4, 5, 6, 1, 2, 3, *range(7, 17)]
 TWIST_MIRROR = [joint - 1 for joint in MIRROR[1:NUM_ROTATIONS]]

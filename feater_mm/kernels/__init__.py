@@ -3,6 +3,9 @@
 Each has a plain PyTorch formula beside its caller, which GPUs and export use.
 """
 
+import os
+from functools import cache
+
 import torch
 from torch import Tensor
 
@@ -16,5 +19,18 @@ def usable(like: Tensor, width: int) -> bool:
         like.device.type == "cpu"
         and like.dtype != torch.float64
         and width % LANES == 0
-        and not torch.jit.is_tracing()
+        and not exporting()
     )
+
+
+def exporting() -> bool:
+    """Whether a graph is being recorded, which must hold standard operators only."""
+    return torch.jit.is_tracing() or getattr(torch.compiler, "is_compiling", bool)()
+
+
+@cache
+def has_avx512() -> bool:
+    """Without it, a forward pass of the fused block, or of a quickened linear layer, is no faster
+    than PyTorch's own. The soft-argmax and training keep their kernels."""
+    for_numba = os.environ.get("NUMBA_CPU_FEATURES", "+avx512f")
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and "+avx512f" in for_numba

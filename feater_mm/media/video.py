@@ -171,7 +171,9 @@ def _file(path: Path, start: float, end: float) -> Frames:
                 break
             if when >= start:
                 width = round(picture.width * (stream.sample_aspect_ratio or 1))
-                image = _upright(to_rgb(picture, width, picture.height), picture)
+                image = _upright(
+                    to_rgb(picture, stream.codec_context, width, picture.height), picture
+                )
                 if shown is None:
                     shown = image.shape[1], image.shape[0]
                     camera = video_camera(container.metadata | stream.metadata, shown)

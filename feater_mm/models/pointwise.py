@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from feater_mm import kernels
+
 _MANY_ROWS = 64
 
 
@@ -33,8 +35,8 @@ class _QuickLinear(nn.Linear):
     def forward(self, rows: Tensor) -> Tensor:
         if (
             torch.is_grad_enabled()
-            or torch.jit.is_tracing()  # The runtimes are fastest on plain products.
-            or not (rows.is_cpu and torch.backends.mkldnn.is_available())
+            or kernels.exporting()  # The runtimes are fastest on plain products.
+            or not (rows.is_cpu and torch.backends.mkldnn.is_available() and kernels.has_avx512())
             or self.weight.dtype != torch.float32
             or rows.numel() < _MANY_ROWS * self.in_features
         ):

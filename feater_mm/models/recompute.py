@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from feater_mm import kernels
+
 
 def recomputed(function: Callable, *inputs: Tensor, parameters: Iterable[Tensor]) -> Tensor:
     """``function(*inputs)``, which may use ``parameters``, but not randomness or other samples.
@@ -20,7 +22,7 @@ def recomputed(function: Callable, *inputs: Tensor, parameters: Iterable[Tensor]
             return _Recomputed.apply(function, len(parts), *parts, *used)
     else:
         run = function
-    if torch.jit.is_tracing() or inputs[0].device.type != "cpu" or len(inputs[0]) == 1:
+    if kernels.exporting() or inputs[0].device.type != "cpu" or len(inputs[0]) == 1:
         return run(*inputs)
     # One sample's temporaries stay in the cache, and need no fresh pages from the system.
     return torch.cat(list(map(run, *(tensor.split(1) for tensor in inputs))))

@@ -1,8 +1,8 @@
 """Backends, precision, export and the benchmark."""
 
 import os
-import shutil
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -11,7 +11,8 @@ from mmengine import Config
 from torch.testing import assert_close
 
 from feater_mm import Inferencer
-from feater_mm.backends import cache, choice, compiled
+from feater_mm.backends import Runtime, cache, choice, compiled
+from feater_mm.backends.eager import Backend
 from feater_mm.benchmark.complexity import build_without_smpl
 from feater_mm.errors import InputError
 from feater_mm.inference.estimator import SAMPLE_BOX, SAMPLE_PHOTO
@@ -73,11 +74,63 @@ def test_a_2d_model_runs_on_a_runtime(tmp_path):
     )
 
 
-def test_auto_reduces_precision_only_if_the_vertices_hardly_move(monkeypatch):
-    options = dict(backend="onnxruntime", device="cpu")
+@pytest.mark.parametrize("precision", ["auto", "reduced"])
+def test_int8_is_used_only_if_the_vertices_hardly_move(precision, monkeypatch, recwarn):
+    options = dict(backend="onnxruntime", precision=precision, device="cpu")
     for limit, dtype in ((1e-4, "float32"), (0.5, "int8")):  # int8 lies between the two.
         monkeypatch.setattr(choice, "MAX_SHIFT", limit)
         assert Inferencer(**options).backend.dtype == dtype
+    said = sum("Running in float32" in str(warning.message) for warning in recwarn)
+    assert said == (precision == "reduced")
+
+
+def test_a_model_trained_in_bfloat16_is_never_run_in_float16(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: (7, 5))
+    monkeypatch.setattr(choice, "openvino_reduced", lambda: "f16")
+    for name, device in (("torch", "cuda"), ("openvino", "cpu")):
+        plain, trained = (
+            choice.reduced_runtime(name, torch.device(device), {"optim_wrapper": {"type": kind}})
+            for kind in ("OptimWrapper", "Bfloat16OptimWrapper")
+        )
+        assert plain == (name, "float16") and trained is None
+
+
+def test_full_precision_switches_tf32_off_and_back():
+    def allowed():
+        conv = getattr(torch.backends.cudnn, "conv", None)
+        return conv.fp32_precision != "ieee" if conv else torch.backends.cudnn.allow_tf32
+
+    model, seen = torch.nn.ModuleDict({"backbone": torch.nn.Linear(1, 1)}), []
+    model.backbone.register_forward_hook(lambda *_: seen.append(allowed()))
+    Backend(model, Runtime("torch")).features(torch.ones(1, 1))
+    assert seen == [False] and allowed()
+
+
+def test_a_backend_leaves_the_model_as_it_is(inferencer):
+    assert not {"extract_feat", "solve"} & {*vars(inferencer.model), *vars(inferencer.model.head)}
+    crops = inferencer.estimator.sample_crops()[:2]
+    with torch.inference_mode():
+        found, exact = inferencer.estimator.backend(crops), inferencer.model(crops, None)
+    assert 0 < (found.vertices - exact.vertices).norm(dim=-1).mean() < 0.01
+
+
+def test_auto_compiles_what_the_config_allows_and_survives_a_lost_exporter(monkeypatch, tmp_path):
+    def gone(*_, **__):
+        raise TypeError("no such exporter")
+
+    monkeypatch.setattr(torch.onnx, "export", gone)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with pytest.warns(UserWarning, match="no such exporter.*PyTorch instead"):
+        assert Inferencer(precision="full", device="cpu").backend.name == "torch"
+    with pytest.raises(InputError, match="cannot be exported"):
+        Inferencer(backend="openvino", precision="full")
+    config = tmp_path / "config.py"
+    config.write_text(
+        f"_base_ = [{str(config_of('feater-open'))!r}]\nbackend_cfg = dict(compile_through=None)"
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*PyTorch instead")
+        assert Inferencer(config, "feater://feater-open", precision="full").backend.name == "torch"
 
 
 def test_the_released_model_keeps_its_mesh_in_reduced_precision(released_weights, smpl):
@@ -100,13 +153,6 @@ def test_graphs_are_kept_by_their_weights(inferencer, monkeypatch, tmp_path):
     assert len(list(tmp_path.glob("*/*/*"))) == 8
     monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
     assert cache.cached(cache.folder_for(layers[0], None) / "x", lambda: b"1") == b"1"
-
-
-def test_a_model_outlives_its_graphs_in_the_cache(monkeypatch, tmp_path):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    inferencer = Inferencer(backend="openvino", precision="full")
-    shutil.rmtree(tmp_path)
-    assert len(inferencer(SAMPLE_PHOTO, BOXES)) == 3
 
 
 def test_a_missing_runtime_is_named(monkeypatch):

@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -9,15 +11,19 @@ import smplx
 import torch
 from mmpose.evaluation.functional.mesh_eval import compute_similarity_transform
 from numpy.testing import assert_allclose
-from PIL import Image
+from PIL import ExifTags, Image
 from scipy.spatial.transform import Rotation
 
 from feater_mm import Inferencer
 from feater_mm.body.files import OPEN_BODY
 from feater_mm.errors import InputError
+from feater_mm.inference.boxes import CheckedDetector
+from feater_mm.inference.loading import choose_device
+from feater_mm.media.images import read_picture
 from tests import clips
 from tests.paths import PHOTOS
-from tests.photo import ASTRONAUT, BOX, CELL, LANDMARKS
+from tests.photo import ASTRONAUT, BOX, CELL, LANDMARKS, tagged
+from tests.workspace import finish, start
 
 
 def projected(person, points):
@@ -28,10 +34,12 @@ def test_the_astronaut_is_found_with_a_mesh_on_her(inferencer):
     (person,) = inferencer(ASTRONAUT)
     assert_allclose(person.box, BOX, atol=20)
     found = dict(zip(inferencer.keypoint_names, person.keypoints, strict=True))
-    on_mesh = dict(zip(inferencer.joint_names, projected(person, person.joints_cam), strict=True))
+    points = (inferencer.body.point_regressor @ torch.tensor(person.vertices_cam)).numpy()
+    points[:24] = person.joints_cam[:24]
+    on_mesh = dict(zip(inferencer.info.point_names, projected(person, points), strict=True))
     for name, pixel in LANDMARKS.items():
         assert np.linalg.norm(found[name] - pixel) < (45 if "shoulder" in name else CELL), name
-        assert np.linalg.norm(on_mesh.get(name, pixel) - np.array(pixel)) < 55, name
+        assert np.linalg.norm(on_mesh[name] - pixel) < 55, name
     assert person.keypoint_scores[0] > 0.5 > person.keypoint_scores[-1]  # Her ankles are cut off.
     assert inferencer.faces.max() == len(person.vertices_cam) - 1
 
@@ -66,7 +74,17 @@ def test_people_share_one_camera_and_the_smaller_is_farther():
 
 
 @pytest.mark.parametrize(
-    "boxes", [[[1, 2, 3]], [1, 2, 3, 4], [[5, 5, 5, 9]], [[0, 0, np.nan, 9]], [[600, 0, 700, 9]]]
+    "boxes",
+    [
+        [[1, 2, 3]],
+        [1, 2, 3, 4],
+        [[5, 5, 5, 9]],
+        [[0, 0, np.nan, 9]],
+        [[600, 0, 700, 9]],
+        [[0.04, 0.03, 0.71, 1]],
+        [[0, 0, 3e38, 3e38]],
+        [[0, 0, 10**400, 9]],
+    ],
 )
 def test_bad_boxes_are_refused(inferencer, boxes):
     with pytest.raises(InputError, match=r"(?i)box"):
@@ -119,3 +137,86 @@ def test_three_cameras_agree_on_one_moment(inferencer):
         views.append(found.joints_cam[limbs])
     for a, b in itertools.combinations(views, 2):
         assert np.linalg.norm(compute_similarity_transform(a, b) - b, axis=1).mean() < 0.09
+
+
+def test_each_picture_is_placed_by_its_own_lens(inferencer, monkeypatch, tmp_path):
+    def placed(millimetres):
+        tags = {ExifTags.Base.FocalLengthIn35mmFilm: millimetres}
+        path = tagged(Image.open(ASTRONAUT), tmp_path / "photo.jpg", tags)
+        frame = inferencer.estimate(read_picture(path), [BOX])
+        assert frame.people[0].intrinsics[0, 0] == frame.camera.focal
+        return frame.camera, frame.people[0].joints_cam[12, 2]
+
+    (wide, near), (long, far), (unknown, _) = placed(26), placed(104), placed(0)
+    assert (wide.focal, wide.focal_source) == (pytest.approx(26 / 43.27 * 724.1, rel=1e-3), "exif")
+    assert 3 < far / near < 5 and long.focal == pytest.approx(4 * wide.focal)
+    assert unknown.focal_source == "assumed" and 24 < unknown.focal / wide.focal * 26 < 35
+    monkeypatch.setattr(inferencer, "focal", 900)
+    assert (placed(26)[0].focal, placed(26)[0].focal_source) == (900, "given")
+
+
+def test_crops_of_different_pictures_share_a_batch(inferencer):
+    frames = [inferencer.estimate(read_picture(ASTRONAUT), [BOX])]
+    frames.append(inferencer.estimate(read_picture(frames[0].image[:400, 50:]), [[0, 9, 300, 400]]))
+    crops = [
+        inferencer.estimator.crop(f.image, f.people[0].box[None], np.ones(1), f.camera)[0]
+        for f in frames
+    ]
+    for person, frame in zip(inferencer.estimator.estimate(crops), frames, strict=True):
+        assert np.array_equal(person.intrinsics, frame.camera.intrinsics)
+        assert np.abs(person.joints_cam - frame.people[0].joints_cam).mean() < 0.02
+
+
+def fixed_detector(image):
+    assert image[300, 100, 0] > image[300, 100, 2] + 50  # Her suit is orange, so this is RGB.
+    return [BOX], [0.3]
+
+
+def test_any_function_is_a_detector_and_an_inferencer_pickles(tmp_path):
+    original = Inferencer(detector=fixed_detector, focal=700, device="cpu")
+    inferencer = pickle.loads(pickle.dumps(original))
+    (person,) = inferencer(ASTRONAUT)
+    assert person.box.tolist() == BOX and person.score == pytest.approx(0.3)
+    assert np.array_equal(person.vertices_cam, original(ASTRONAUT)[0].vertices_cam)
+    video = clips.write_video(tmp_path / "her.mp4", [read_picture(ASTRONAUT).image] * 2, [0, 0.1])
+    clip = inferencer.clip(video)
+    assert [len(track) for track in clip.tracks] == [2] and clip.camera.focal == 700
+    raw = clip.tracks[0].observations[0].points_img
+    assert_allclose(raw[0], person.points_img)
+    inferencer.detector = CheckedDetector(lambda image: [BOX])
+    with pytest.raises(InputError, match="to return boxes"):
+        inferencer(ASTRONAUT)
+
+
+def test_a_worker_forked_after_the_import_can_compute(tmp_path):
+    code = """if True:
+        import multiprocessing, torch
+        from feater_mm import Inferencer
+        work = lambda: torch.ones(1 << 22).exp().sum()
+        worker = multiprocessing.get_context("fork").Process(target=work)
+        worker.start(), worker.join(20), print("exit", worker.exitcode), worker.kill()
+    """
+    assert "exit 0" in finish(start(sys.executable, "-c", code, cwd=tmp_path, OMP_NUM_THREADS="2"))
+
+
+def test_an_estimate_that_is_not_a_number_is_an_error(inferencer, monkeypatch):
+    backend = inferencer.estimator.backend
+
+    def spoiled(*views, solve=backend.solve):
+        return solve(*views)._replace(betas=torch.full((1, 10), torch.nan))
+
+    monkeypatch.setattr(backend, "solve", spoiled)
+    with pytest.raises(InputError, match="not a number"):
+        inferencer(ASTRONAUT, [BOX])
+
+
+def test_a_card_that_torch_cannot_use_gives_way_to_the_cpu_unless_it_was_named(monkeypatch):
+    def unsupported(*_, device):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", unsupported)
+    with pytest.warns(UserWarning, match="no kernel image.*Using the CPU"):
+        assert choose_device(None) == torch.device("cpu")
+    with pytest.raises(InputError, match="Device cuda is not usable"):
+        choose_device("cuda")

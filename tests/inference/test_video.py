@@ -40,7 +40,16 @@ def test_who_leaves_is_dropped_and_who_returns_soon_keeps_their_id(inferencer, t
     found = [[p.track_id for p in frame.people] for frame in inferencer.video(path)]
     assert not any(ids for ids, s in zip(found, shown, strict=True) if not s)
     assert found[8:16] == [[0]] * 8 and found[30:] == [[0]] * 6
-    assert not any(frame.people for frame in inferencer.video(path, 1, 1.3, track_ids=[7]))
+
+
+def test_track_ids_keeps_exactly_those_tracks(inferencer, tmp_path):
+    image = photograph([person(pose(), (x, 0.1, 4)) for x in (-0.7, 0.7)])
+    path = write_video(tmp_path / "two.mp4", [image] * 2, [0, 0.1])
+    both, second = (list(inferencer.video(path, track_ids=ids)) for ids in (None, [1, 7]))
+    assert [[p.track_id for p in frame.people] for frame in both + second] == [[0, 1]] * 2 + [
+        [1]
+    ] * 2
+    assert np.array_equal(second[1].people[0].keypoints, both[1].people[1].keypoints)
 
 
 def test_someone_who_walks_in_has_one_id(inferencer, shared):

@@ -10,6 +10,7 @@ from mmengine.model import BaseModule
 from mmpose.registry import MODELS
 from torch import Tensor
 
+from feater_mm import kernels
 from feater_mm.models.pointwise import quicken_linear_layers
 from feater_mm.weights.fit import StrictLoading, check_fit
 from feater_mm.weights.hub import dinov2_state
@@ -81,7 +82,7 @@ class DINOv2(StrictLoading, BaseModule):
         else:
             shown = F.max_pool2d(crops.abs().amax(1, keepdim=True), _PATCH).flatten(1) > _BLANK
             kept = F.pad(shown.float(), (1, 0), value=1)  # with the class token
-            if crops.is_cpu and not torch.jit.is_tracing():
+            if crops.is_cpu and not kernels.exporting():
                 tokens = self._encode_packed(tokens, kept > 0)
             else:  # Graphs and GPUs do better on fixed shapes.
                 masked = partial(_attention, bias=1e4 * (kept[:, None, None] - 1))

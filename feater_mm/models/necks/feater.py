@@ -89,8 +89,8 @@ class FeatERBlock(nn.Module):
         return self.refine(maps, kept)
 
     def refine(self, maps: Tensor, kept: Tensor) -> Tensor:
-        """``formula``, by the fastest means."""
-        if kernels.usable(maps, maps.shape[3]):
+        """``formula``, as a fused CPU kernel where that is faster."""
+        if kernels.usable(maps, maps.shape[3]) and (maps.requires_grad or kernels.has_avx512()):
             from feater_mm.kernels.feater_block import Settings, feater_block  # a slow import
 
             across, down = self.width_attention, self.height_attention
