@@ -40,6 +40,7 @@ EXTRAS = {
         "feater_mm[runtimes,viewer]",
         "hypothesis",
         "mypy",
+        "onnxscript",
         "playwright",
         "pytest",
         "ruff",

@@ -1,6 +1,7 @@
 """``feater infer``: run each job, and write its results."""
 
 import sys
+import threading
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -48,20 +49,22 @@ def run_jobs(inferencer: Inferencer, jobs: Sequence[Job], options: Options) -> b
         inferencer.detector  # noqa: B018  (Its faults are not any one input's.)
     planned, succeeded = {job.stem.name.casefold() for job in jobs}, True
     for job in jobs:
-        try:
-            with reserved(job.stem, job.mark, planned) as stem:
-                run = _video if job.is_video else _picture
-                clip, written = run(inferencer, job._replace(stem=stem), options)
-        except Exception as error:
-            if not isinstance(error, InputError) and not is_out_of_memory(error):
-                raise
-            cause = str(error) if isinstance(error, InputError) else "ran out of memory."
-            named = cause if cause.startswith(f"{job.name}:") else f"{job.name}: {cause}"
-            print(f"error: {named}", file=sys.stderr)
-            succeeded = False
-            continue
-        people = f"{len(clip.tracks)} {'person' if len(clip.tracks) == 1 else 'people'}"
-        print(f"{job.name}: {people} -> {', '.join(map(str, written)) or 'no file'}", flush=True)
+        with deferred_signals() as stop:
+            try:
+                with reserved(job.stem, job.mark, planned) as stem:
+                    run = partial(_video, stop=stop) if job.is_video else _picture
+                    clip, written = run(inferencer, job._replace(stem=stem), options)
+            except Exception as error:
+                if not isinstance(error, InputError) and not is_out_of_memory(error):
+                    raise
+                cause = str(error) if isinstance(error, InputError) else "ran out of memory."
+                cause = cause.removeprefix(f"{job.name}: ")
+                print(f"error: {job.name}: {cause}", file=sys.stderr)
+                succeeded = False
+                continue
+            people = f"{len(clip.tracks)} {'person' if len(clip.tracks) == 1 else 'people'}"
+            files = ", ".join(map(str, written)) or "no file"
+            print(f"{job.name}: {people} -> {files}", flush=True)
     return succeeded
 
 
@@ -76,7 +79,9 @@ def _picture(inferencer: Inferencer, job: Job, options: Options) -> tuple[Clip, 
     return clip, write_kinds(clip, target, options.save)
 
 
-def _video(inferencer: Inferencer, job: Job, options: Options) -> tuple[Clip, list[Path]]:
+def _video(
+    inferencer: Inferencer, job: Job, options: Options, stop: threading.Event
+) -> tuple[Clip, list[Path]]:
     """Estimate every frame, refine the whole clip, and write it. What was finished is kept."""
     # A webcam cannot be read twice, so it is smoothed and drawn as a stream.
     live, kinds, drawn = isinstance(job.source, int), set(options.save), []
@@ -92,21 +97,20 @@ def _video(inferencer: Inferencer, job: Job, options: Options) -> tuple[Clip, li
         kinds, drawn = kinds - {"overlay"}, [target.path("mp4")]
 
     recorder, complete = ClipRecorder(inferencer.info), False
-    with deferred_signals() as stop:
-        try:
-            with closing(_with_progress(frames, job, options)) as shown:
-                for frame in shown:
-                    recorder.add(frame)
-                    if stop.is_set():
-                        break
-                else:
-                    complete = True
-        finally:
-            if len(recorder):
-                clip = recorder.finish(complete=complete, source=job.mark)
-                clip = refine(clip, options.smooth and not live)
-                images = partial(replay, Path(job.name), clip)
-                written = write_kinds(clip, Target(job.stem, images, options.side_view), kinds)
+    try:
+        with closing(_with_progress(frames, job, options)) as shown:
+            for frame in shown:
+                recorder.add(frame)
+                if stop.is_set():
+                    break
+            else:
+                complete = True
+    finally:
+        if len(recorder):
+            clip = recorder.finish(complete=complete, source=job.mark)
+            clip = refine(clip, options.smooth and not live)
+            images = partial(replay, Path(job.name), clip)
+            written = write_kinds(clip, Target(job.stem, images, options.side_view), kinds)
     if not len(recorder):
         raise InputError("has no frame in that range.")
     return clip, written + drawn
