@@ -13,6 +13,22 @@ from tests.paths import FIXTURES, SHARED
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")
 
+QUICK = (
+    *("geometry", "body", "structures", "media", "tracking", "motion", "outputs", "evaluation"),
+    *("cli/test_infer", "cli/test_jobs", "backends/test_engines", "inference/test_boxes"),
+    *("datasets/test_readers", "test_structure"),
+)
+COSTLY_FIXTURES = {"inferencer", "released_weights", "shared", "workspace"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the tests of these paths as quick, unless they load a model or need another program."""
+    for item in items:
+        costly = COSTLY_FIXTURES & set(item.fixturenames) or item.get_closest_marker("skipif")
+        if item.nodeid.removeprefix("tests/").startswith(QUICK) and not costly:
+            item.add_marker("quick")
+
 
 @pytest.fixture(autouse=True)
 def seeded():

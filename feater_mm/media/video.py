@@ -167,7 +167,7 @@ def _file(path: Path, start: float, end: float) -> Frames:
             timed = itertools.chain([head], timed)
         for index, (picture, when) in enumerate(_deinterlaced(timed), first):
             if when >= end:
-                faults.clear()  # The look ahead may have reached damage past the range.
+                faults.clear()  # Reading ahead may have reached damage past the range.
                 break
             if when >= start:
                 width = round(picture.width * (stream.sample_aspect_ratio or 1))

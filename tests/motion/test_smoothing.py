@@ -12,7 +12,7 @@ from tests.results import assert_same_people, two_walkers
 
 
 @given(st.integers(0, 2**31))
-def test_a_parabola_passes_through_the_fit_at_any_timestamps(seed):
+def test_a_quadratic_passes_through_the_fit_at_any_timestamps(seed):
     rng = np.random.default_rng(seed)
     times = np.cumsum(rng.uniform(0.005, 0.03, 21))
     times, terms = times - times[10], rng.normal(size=(3, 2, 4))
