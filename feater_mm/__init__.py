@@ -28,7 +28,6 @@ _HOMES = {
 }
 
 mmcv_ops.install()
-noise.install()
 
 
 def __getattr__(name: str) -> Any:
@@ -36,4 +35,5 @@ def __getattr__(name: str) -> Any:
 
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return pkgutil.resolve_name(f"feater_mm.{_HOMES[name]}:{name}")
+    with noise.silenced():
+        return pkgutil.resolve_name(f"feater_mm.{_HOMES[name]}:{name}")

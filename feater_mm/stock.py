@@ -7,10 +7,12 @@ import runpy
 import sys
 from pathlib import Path
 
+from feater_mm.compat import noise
 from feater_mm.errors import InputError, exit_on_input_error
 from feater_mm.utils.startup import loading
 
 
+@noise.silenced()
 def run(script: str, arguments: list[str]) -> None:
     """Run ``mmpose/.mim/<script>`` as a program."""
     with loading():

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 from mmengine import DictAction, init_default_scope
-from mmpose.registry import DATA_SAMPLERS, DATASETS
+from mmpose.registry import DATASETS
 from PIL import Image
 
 from feater_mm import zoo
 from feater_mm.body import Body
+from feater_mm.datasets.mixed import upgraded
+from feater_mm.engine.sampler import MixtureSampler, load_draws
 from feater_mm.errors import exit_on_input_error
 from feater_mm.geometry.camera import RELEASED_FOCAL, fit_crop_camera, project
 from feater_mm.geometry.skeleton import ANCHORS, POINT
@@ -86,11 +88,10 @@ def main() -> None:
     config.merge_from_dict(args.cfg_options)
     init_default_scope("mmpose")
     body = Body(config.model.head.mesh.body) if is_mesh_model(config.model) else None
-    dataset = DATASETS.build(config.train_dataloader.dataset)
-    sampler = DATA_SAMPLERS.build(
-        {**config.train_dataloader.sampler, "dataset": dataset, "seed": args.seed}
-    )
-    rows = [panels(dataset[sampler.draw(position)], body) for position in range(args.count)]
+    dataset = DATASETS.build(upgraded(config.train_dataloader.dataset))
+    sampler = MixtureSampler(dataset, seed=args.seed)
+    draws = [sampler.draw(position) for position in range(args.count)]
+    rows = [panels(sample, body) for sample in load_draws(dataset, draws)]
     rows += [0 * rows[0]] * (len(rows) % 2)
     args.out.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(np.hstack([np.vstack(rows[::2]), np.vstack(rows[1::2])])).save(args.out)

@@ -8,3 +8,7 @@ model = dict(
         bgr_to_rgb=True,
     ),
 )
+
+# MMPoseInferencer chooses its person detector by these.
+data_mode = "topdown"
+dataset_type = "CocoDataset"

@@ -1,4 +1,4 @@
-# The mesh model's network and schedule, without its loss, in which paper and release differ.
+# The mesh model's network and schedule. The paper and the release differ in the loss weights.
 _base_ = ["runtime.py", "feater_hrnet.py", "hybrik_mix.py"]
 
 model = dict(
@@ -15,6 +15,8 @@ model = dict(
         ),
         lifting=dict(type="VolumeLifting", in_channels=32, map_size=(64, 64)),
         mesh=dict(type="HybrIKMesh", body="data/smpl"),
+        # Without stage one, the joint loss alone leaves some joints in a wrong cell for good.
+        loss=dict(type="MeshLoss", scratch_weights=dict(volumes=3.0)),
     ),
 )
 

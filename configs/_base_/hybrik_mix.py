@@ -16,6 +16,7 @@ hp3d = dict(type="MeshDataset", data_root="data/3dhp", benchmark="3dhp")
 train_dataloader = dict(
     num_workers=4,
     sampler=dict(type="MixtureSampler", epoch_length=2),
+    collate_fn=dict(type="packed_collate"),
     dataset=dict(
         type="MixedDataset",
         datasets=[

@@ -5,8 +5,9 @@ default_hooks = dict(checkpoint=dict(type="FiniteCheckpointHook"))
 custom_hooks = [
     dict(type="SyncBuffersHook"),
     dict(type="StepSeedHook"),
-    dict(type="WeightsFitHook"),
+    dict(type="InitialWeightsHook"),
     dict(type="LabelCheckHook"),
     dict(type="PredictionPicturesHook"),
 ]
 randomness = dict(seed=0)
+visualizer = dict(type="MeshPoseVisualizer")

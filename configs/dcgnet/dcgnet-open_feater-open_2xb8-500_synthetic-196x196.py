@@ -13,7 +13,7 @@ model = dict(
         in_channels=64,
         initial=dict(**initial, init_cfg=dict(**weights, prefix="head.")),
         mesh=dict(type="DCGNet", body="open"),
-        loss=dict(type="DCGNetLoss"),
+        loss=dict(type="MeshLoss", weights=dict(vertices=1.0, mesh_joints=1.0, projected=1.0)),
     ),
 )
 
@@ -51,3 +51,4 @@ param_scheduler = [
     dict(type="LinearLR", start_factor=0.02, end=50, by_epoch=False),
     dict(type="LinearLR", start_factor=1.0, end_factor=0.01, begin=50, end=steps, by_epoch=False),
 ]
+auto_scale_lr = dict(base_batch_size=16)

@@ -16,7 +16,7 @@ model = dict(
         mesh=dict(
             type="DCGNet", body="data/smpl", widths=(64, 128, 128, 256, 256, 256), units=(2,) * 6
         ),
-        loss=dict(type="DCGNetLoss"),
+        loss=dict(type="MeshLoss", weights=dict(vertices=1.0, mesh_joints=1.0, projected=1.0)),
     ),
     test_cfg=dict(flip_test=False),
 )
@@ -37,6 +37,7 @@ train_dataloader = dict(
     batch_size=16,
     num_workers=4,
     sampler=dict(type="MixtureSampler"),
+    collate_fn=dict(type="packed_collate"),
     dataset=dict(
         type="MixedDataset",
         datasets=[
@@ -86,4 +87,5 @@ del spin  # MMEngine would try to write it into the run's copy of this file.
 train_cfg = dict(_delete_=True, type="ResumableEpochLoop", max_epochs=50, val_interval=10)
 optim_wrapper = dict(optimizer=dict(type="Adam", lr=3e-4), clip_grad=dict(max_norm=1.0))
 param_scheduler = [dict(type="MultiStepLR", milestones=[40])]
+auto_scale_lr = dict(base_batch_size=64)
 default_hooks = dict(checkpoint=dict(interval=1, max_keep_ckpts=5))

@@ -5,7 +5,6 @@ _base_ = ["../_base_/feater_mesh.py"]
 model = dict(
     head=dict(
         loss=dict(
-            type="MeshLoss",
             # Equation 16, with joints in heatmap cells. The camera term is the release's.
             weights=dict(
                 uvd=64.0, betas=0.01, rotations=0.01, reconstruction_mse=0.005, camera=1.0

@@ -5,8 +5,7 @@ _base_ = ["feater-open_dinov2-s_2xb10-11k_lsp-synthetic-196x196.py"]
 # Not load_from, which --resume drops even where there is nothing to resume yet.
 model = dict(
     init_cfg=dict(type="Pretrained", checkpoint="feater://feater-open"),
-    backbone=dict(frozen_blocks=0, drop_path=0.1, pretrained=None),
-    head=dict(lifting=dict(prior=dict(init_cfg=None))),
+    backbone=dict(frozen_blocks=0, drop_path=0.1),
 )
 
 photos, _, synthetic, _ = _base_.train_dataloader.dataset.datasets
@@ -33,4 +32,5 @@ param_scheduler = [
     dict(type="LinearLR", start_factor=0.02, end=500, by_epoch=False),
     dict(type="CosineAnnealingLR", begin=500, end=steps, by_epoch=False),
 ]
+auto_scale_lr = dict(base_batch_size=128)
 default_hooks = dict(checkpoint=dict(interval=5000))

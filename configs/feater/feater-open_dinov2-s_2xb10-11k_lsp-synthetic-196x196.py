@@ -93,6 +93,7 @@ train_dataloader = dict(
     batch_size=10,
     num_workers=0,  # The ranks fill two cores already.
     sampler=dict(type="MixtureSampler"),
+    collate_fn=dict(type="packed_collate"),
     dataset=dict(
         type="MixedDataset",
         datasets=[
@@ -154,5 +155,6 @@ param_scheduler = [
         by_epoch=False,
     ),
 ]
+auto_scale_lr = dict(base_batch_size=20)
 default_hooks = dict(checkpoint=dict(by_epoch=False, interval=200, max_keep_ckpts=3))
 log_processor = dict(by_epoch=False)

@@ -7,14 +7,13 @@ model = dict(
         mean=[255 * value for value in (0.406, 0.457, 0.480)],
         std=[255 * value for value in (0.225, 0.224, 0.229)],
     ),
-    # The authors start from a 2D model of their own. feater-coco's neck is narrower, so only
-    # HRNet's COCO weights are used.
+    # feater-coco's neck is narrower, so only HRNet's COCO weights are used. The config named
+    # feater-released-pretrained starts from the authors' own 2D model, as they do.
     init_cfg=None,
     neck=dict(ffn_ratio=8, scale_by="head"),
     head=dict(
         reconstruction=dict(blocks=dict(ffn_ratio=4, scale_by="head"), masking="dropout"),
         loss=dict(
-            type="MeshLoss",
             weights=dict(
                 uvd=64.0, betas=1.0, rotations=0.01, twists=0.01, camera=1.0, reconstruction_l1=2.0
             ),

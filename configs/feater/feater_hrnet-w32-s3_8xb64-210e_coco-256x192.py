@@ -15,31 +15,35 @@ model = dict(
     test_cfg=dict(flip_mode="heatmap", shift_heatmap=True),
 )
 
+data_root = "data/coco/"
 crop = dict(type="TopdownAffine", input_size=codec["input_size"])
+train_pipeline = [
+    dict(type="LoadImage"),
+    dict(type="GetBBoxCenterScale"),
+    dict(type="RandomFlip"),
+    dict(type="RandomHalfBody"),
+    dict(type="RandomBBoxTransform"),
+    crop,
+    dict(type="GenerateTarget", encoder=codec),
+    dict(type="PackPoseInputs"),
+]
+val_pipeline = [
+    dict(type="LoadImage"),
+    dict(type="GetBBoxCenterScale"),
+    crop,
+    dict(type="PackPoseInputs"),
+]
 train_dataloader = dict(
     batch_size=64,
     num_workers=2,
     sampler=dict(type="MixtureSampler"),
+    collate_fn=dict(type="packed_collate"),
     dataset=dict(
-        type="MixedDataset",
-        datasets=[
-            dict(
-                type="CocoDataset",
-                data_root="data/coco",
-                ann_file="annotations/person_keypoints_train2017.json",
-                data_prefix=dict(img="train2017"),
-            )
-        ],
-        pipeline=[
-            dict(type="LoadImage"),
-            dict(type="GetBBoxCenterScale"),
-            dict(type="RandomFlip"),
-            dict(type="RandomHalfBody"),
-            dict(type="RandomBBoxTransform"),
-            crop,
-            dict(type="GenerateTarget", encoder=codec),
-            dict(type="PackPoseInputs"),
-        ],
+        type="CocoDataset",
+        data_root=data_root,
+        ann_file="annotations/person_keypoints_train2017.json",
+        data_prefix=dict(img="train2017"),
+        pipeline=train_pipeline,
     ),
 )
 val_dataloader = test_dataloader = dict(
@@ -48,17 +52,12 @@ val_dataloader = test_dataloader = dict(
     sampler=dict(type="DefaultSampler", shuffle=False, round_up=False),
     dataset=dict(
         type="CocoDataset",
-        data_root="data/coco",
+        data_root=data_root,
         ann_file="annotations/person_keypoints_val2017.json",
         bbox_file="data/coco/person_detection_results/COCO_val2017_detections_AP_H_56_person.json",
         data_prefix=dict(img="val2017"),
         test_mode=True,
-        pipeline=[
-            dict(type="LoadImage"),
-            dict(type="GetBBoxCenterScale"),
-            crop,
-            dict(type="PackPoseInputs"),
-        ],
+        pipeline=val_pipeline,
     ),
 )
 val_evaluator = test_evaluator = dict(

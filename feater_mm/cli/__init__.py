@@ -11,6 +11,7 @@ from typing import Any
 from feater_mm import __version__, zoo
 from feater_mm.backends import ENGINES, PRECISIONS
 from feater_mm.benchmark import DEFAULT_PARTS, PARTS
+from feater_mm.compat import noise
 from feater_mm.errors import InputError, exit_on_input_error
 from feater_mm.outputs import KINDS
 from feater_mm.utils.startup import keep_freed_memory, loading
@@ -211,6 +212,6 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 def main(argv: Sequence[str] | None = None) -> None:
     """Run one command."""
     args = _parser().parse_args(argv)
-    with exit_on_input_error(), warnings.catch_warnings():
+    with exit_on_input_error(), warnings.catch_warnings(), noise.silenced():
         warnings.showwarning = _show_warning
         args.run(args)

@@ -11,12 +11,12 @@ from urllib.parse import urlparse
 import torch.hub
 from mmengine.runner import checkpoint as stock
 
-from feater_mm.weights.files import read_checkpoint
+from feater_mm.weights.meta import load_checkpoint
 
 
 def load_from_local(filename: str, map_location: Any = None) -> dict[str, Any]:
     """MMEngine's log names a backend by the end of its function's name."""
-    return read_checkpoint(filename, map_location)
+    return load_checkpoint(filename, map_location)
 
 
 def _load_url(
@@ -30,7 +30,7 @@ def _load_url(
             torch.hub.download_url_to_file(url, str(cached), progress=progress)
         except OSError as error:
             raise OSError(f"Could not fetch {url} ({error}). Save it as {cached}.") from error
-    return read_checkpoint(cached, map_location)
+    return load_checkpoint(cached, map_location)
 
 
 def install() -> None:

@@ -2,7 +2,20 @@
 
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+_WARNED = (
+    "Setting (OMP|MKL)_NUM_THREADS",
+    "`broadcast_buffers` is deprecated",
+    # For 1x1 kernels, whose strides along an axis of length 1 mean nothing.
+    r"(?s)Grad strides do not match.*, 1, 1\], strides",
+    "pkg_resources is deprecated",
+    "`torch.cuda.amp.autocast",
+    "torch.meshgrid: in an upcoming release",
+    # MMPose looks for its own keypoint definitions in the working directory first.
+    'The metainfo config file "configs/_base_/datasets/',
+)
 _LOGGED = (
     "is skipped since its requires_grad=False",
     '"FileClient" will be deprecated',
@@ -10,19 +23,20 @@ _LOGGED = (
 )
 
 
-def install() -> None:
-    """Silence each by its text."""
-    warnings.filterwarnings("ignore", "Setting (OMP|MKL)_NUM_THREADS", module="mmengine")
-    warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated", module="mmengine")
-    # For 1x1 kernels, whose strides along an axis of length 1 mean nothing.
-    warnings.filterwarnings("ignore", r"(?s)Grad strides do not match.*, 1, 1\], strides")
-    warnings.filterwarnings("ignore", "pkg_resources is deprecated", UserWarning)
-    warnings.filterwarnings("ignore", "`torch.cuda.amp.autocast", FutureWarning, module="mmdet")
-    warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release", UserWarning)
-    # MMPose looks for its own keypoint definitions in the working directory first.
-    warnings.filterwarnings(
-        "ignore", 'The metainfo config file "configs/_base_/datasets/', module="mmpose"
-    )
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Ignore each of ``_WARNED``, and then leave the process's filters as they were.
+
+    ``warnings.catch_warnings`` would also undo the filters that imports add in the meantime.
+    """
+    before = list(warnings.filters)
+    for text in _WARNED:
+        warnings.filterwarnings("ignore", text)
+    added = [entry for entry in warnings.filters if entry not in before]
+    try:
+        yield
+    finally:
+        warnings.filters[:] = [entry for entry in warnings.filters if entry not in added]  # type: ignore[index]
 
 
 def install_for_logs() -> None:

@@ -9,6 +9,8 @@ from feater_mm.datasets.augmentation import (
     RandomPoorPicture,
 )
 from feater_mm.datasets.clutter import RandomBystander, RandomCutOff, RandomOccluder, RandomUpright
+from feater_mm.datasets.coco_format import CocoFormatDataset
+from feater_mm.datasets.collate import packed_collate
 from feater_mm.datasets.lsp import LspDataset
 from feater_mm.datasets.mesh import MeshDataset
 from feater_mm.datasets.mixed import MixedDataset
@@ -22,6 +24,7 @@ from feater_mm.datasets.transforms import (
 
 __all__ = [
     "ClippedNormalBBoxTransform",
+    "CocoFormatDataset",
     "GenerateMeshTargets",
     "HipsAsLabelled",
     "KeypointsToPoints",
@@ -39,4 +42,5 @@ __all__ = [
     "RandomUpright",
     "ShadeOutsideBox",
     "SmoothAffine",
+    "packed_collate",
 ]

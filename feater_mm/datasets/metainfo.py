@@ -1,17 +1,9 @@
 """Keypoint sets in MMPose's form."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-import mmpose
-
 from feater_mm.geometry.skeleton import POINT_NAMES, other_side
-
-COCO_METAINFO = {
-    "from_file": str(Path(mmpose.__file__).parent / ".mim/configs/_base_/datasets/coco.py")
-}
-"""What the mesh models predict as ``keypoints``."""
 
 _LOWER_PARTS = ("hip", "knee", "ankle", "foot", "toe")
 
@@ -22,7 +14,7 @@ def metainfo_of(dataset_name: str, names: Sequence[str]) -> dict[str, Any]:
         index: {
             "name": name,
             "id": index,
-            "swap": other_side(name),
+            "swap": other_side(name) if other_side(name) in names else name,
             "type": "lower" if name.endswith(_LOWER_PARTS) else "upper",
         }
         for index, name in enumerate(names)

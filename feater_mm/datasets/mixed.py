@@ -1,31 +1,22 @@
 """Several datasets as one, each with its own pipeline and share of the batches."""
 
-import random
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from mmpose.datasets.datasets.utils import parse_pose_metainfo
 from mmpose.registry import DATASETS
 from torch.utils.data import ConcatDataset
 
-from feater_mm.datasets.metainfo import COCO_METAINFO
 from feater_mm.errors import InputError
+from feater_mm.weights.meta import COCO_METAINFO
 
 _LEAST_SHARE = 0.001
 
 
-class Draw(NamedTuple):
-    """One sample of one source, and the seed of its augmentation."""
-
-    source: int
-    item: int
-    seed: int
-
-
 @DATASETS.register_module()
 class MixedDataset(ConcatDataset):
-    """Takes a ``Draw`` from ``MixtureSampler``, or a plain index into all sources in a row.
+    """All sources in a row. ``MixtureSampler`` draws from them at their ratios.
 
     Args:
         ratios: Each source's share, in any unit. A source with 0 is not opened.
@@ -41,7 +32,13 @@ class MixedDataset(ConcatDataset):
         ratios: Sequence[float] | None = None,
         pipeline: Sequence[dict] = (),
         metainfo: dict | None = None,
+        **misplaced: Any,
     ) -> None:
+        if misplaced:
+            raise InputError(
+                f"This dataset mixes {len(datasets)} sources, each with its own settings. Give "
+                f"them as in dataset.datasets.0.{next(iter(misplaced))}, not for the mixture."
+            )
         shares = np.array([1] * len(datasets) if ratios is None else ratios, float)
         if len(shares) != len(datasets) or shares.min() < 0 or not shares.any():
             raise InputError(f"Expected {len(datasets)} ratios, none negative, but got {ratios}.")
@@ -58,10 +55,10 @@ class MixedDataset(ConcatDataset):
         )
         self.metainfo = parse_pose_metainfo(metainfo or self.METAINFO)
 
-    def __getitem__(self, draw: Any) -> Any:
-        if not isinstance(draw, Draw):
-            return super().__getitem__(draw)
-        # MMPose's transforms use the global generators.
-        np.random.seed(draw.seed)
-        random.seed(draw.seed)
-        return self.datasets[draw.source][draw.item]
+
+def upgraded(dataset: dict) -> dict:
+    """Version 0.1 wrapped one dataset too, so configs that inherit ours may list ``datasets``."""
+    if dataset.get("type") != "CocoDataset" or not isinstance(dataset.get("datasets"), list):
+        return dataset
+    keys = ("datasets", "ratios", "pipeline", "metainfo")
+    return {"type": "MixedDataset", **{key: dataset[key] for key in keys if key in dataset}}

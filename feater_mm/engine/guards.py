@@ -1,50 +1,26 @@
 """Hooks that stop a run which could only give a wrong result."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from mmengine.hooks import CheckpointHook, Hook
-from mmengine.model import is_model_wrapper
-from mmengine.runner import Runner, find_latest_checkpoint
+from mmengine.runner import Runner
 from mmpose.registry import HOOKS
 
 from feater_mm.datasets import MeshDataset
+from feater_mm.engine.pseudo_labels import PseudoLabelHook
+from feater_mm.engine.runner_parts import estimator_of
 from feater_mm.errors import InputError
-from feater_mm.models.losses import LABELS_NEEDED
-from feater_mm.weights.files import state_dict_of
-from feater_mm.weights.fit import check_fit
+from feater_mm.models.losses import LABELS_NEEDED, MeshLoss
 
 _MAX_BAD_STEPS = 10
 
 
-def estimator_of(runner: Runner) -> Any:
-    """The model, without its wrapper for distributed runs."""
-    return runner.model.module if is_model_wrapper(runner.model) else runner.model
-
-
-@HOOKS.register_module()
-class WeightsFitHook(Hook):
-    """Refuses a checkpoint that has more, or other, parts than the model.
-
-    One that passes replaces every weight, so the pretrained ones are not asked for first.
-    """
-
-    def before_run(self, runner: Runner) -> None:
-        resumes = runner.cfg.get("resume") and find_latest_checkpoint(runner.work_dir)
-        if resumes or runner.cfg.get("load_from"):
-            estimator = estimator_of(runner)
-            estimator.init_cfg = None
-            for part in estimator.children():
-                part.is_init = True
-
-    def after_load_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
-        check_fit(estimator_of(runner), state_dict_of(checkpoint))
-
-
 @HOOKS.register_module()
 class LabelCheckHook(Hook):
-    """Logs what each source labels, and refuses a loss term that no sample could teach."""
+    """Logs what each source labels, and refuses the loss terms that no sample could teach."""
 
     def before_train(self, runner: Runner) -> None:
         head, dataset = estimator_of(runner).head, runner.train_dataloader.dataset
@@ -54,7 +30,8 @@ class LabelCheckHook(Hook):
                 source.label_counts() if isinstance(source, MeshDataset) else {"2D": len(source)}
             )
             listed = ", ".join(f"{count} with {kind}" for kind, count in counts.items())
-            runner.logger.info(f"Labels of {source.ann_file}: {len(source)} samples; {listed}")
+            name = getattr(source, "ann_file", type(source).__name__)
+            runner.logger.info(f"Labels of {name}: {len(source)} samples; {listed}")
             total.update(counts)
             if (
                 counts.get("body")
@@ -65,12 +42,25 @@ class LabelCheckHook(Hook):
                     f"{source.ann_file}: its parameters are for the {source.table.body_kind.name} "
                     f"body, but the model's is {head.mesh.body.kind.name}."
                 )
-        for term in sorted(getattr(head.loss_module, "terms", ())):
-            if term in LABELS_NEEDED and not total[LABELS_NEEDED[term]]:
-                raise InputError(
-                    f"The loss term '{term}' needs {LABELS_NEEDED[term]} labels, and no sample "
-                    "has them. Add such a dataset, or remove the term from model.head.loss."
-                )
+        if any(isinstance(hook, PseudoLabelHook) for hook in runner.hooks):
+            total.update(LABELS_NEEDED.values())
+        if isinstance(loss := getattr(head, "loss_module", None), MeshLoss):
+            terms = {**loss.active_weights(late=False), **loss.active_weights(late=True)}
+            runner.logger.info(f"Loss terms: {', '.join(terms)}")
+            _require_labels(terms, total)
+
+
+def _require_labels(terms: Iterable[str], counts: Counter[str]) -> None:
+    lacking = {
+        term: kind for term in terms if (kind := LABELS_NEEDED.get(term)) and not counts[kind]
+    }
+    if lacking:
+        needs = ", ".join(f"'{term}' needs {kind} labels" for term, kind in lacking.items())
+        options = " ".join(f"model.head.loss.weights.{term}=0" for term in lacking)
+        raise InputError(
+            f"No sample can teach some loss terms: {needs}. Add such a dataset, or switch them "
+            f"off with --cfg-options {options}"
+        )
 
 
 @HOOKS.register_module()

@@ -8,12 +8,20 @@ from typing import Any
 from mmengine.runner import EpochBasedTrainLoop, IterBasedTrainLoop
 from mmpose.registry import LOOPS
 
+from feater_mm.datasets.mixed import upgraded
 from feater_mm.engine.sampler import MixtureSampler
 from feater_mm.utils.startup import keep_freed_memory
 
 
+class _Upgrading:
+    def __init__(self, runner: Any, dataloader: Any, *args: Any, **kwargs: Any) -> None:
+        if isinstance(dataloader, dict) and isinstance(dataloader["dataset"], dict):
+            dataloader = {**dataloader, "dataset": upgraded(dataloader["dataset"])}
+        super().__init__(runner, dataloader, *args, **kwargs)  # type: ignore[call-arg]
+
+
 @LOOPS.register_module()
-class ResumableEpochLoop(EpochBasedTrainLoop):
+class ResumableEpochLoop(_Upgrading, EpochBasedTrainLoop):
     """The stock loop starts an interrupted epoch again; this one finishes it."""
 
     def run_epoch(self) -> None:
@@ -35,7 +43,7 @@ class ResumableEpochLoop(EpochBasedTrainLoop):
 
 
 @LOOPS.register_module()
-class ResumableIterLoop(IterBasedTrainLoop):
+class ResumableIterLoop(_Upgrading, IterBasedTrainLoop):
     """The stock loop loads every earlier batch again; this one loads none."""
 
     def run(self) -> Any:

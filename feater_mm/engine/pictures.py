@@ -6,11 +6,14 @@ from typing import Any
 import mmcv
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
-from mmpose.registry import HOOKS
+from mmpose.datasets.datasets.utils import parse_pose_metainfo
+from mmpose.registry import HOOKS, VISUALIZERS
+from mmpose.visualization import PoseLocalVisualizer
 
-from feater_mm.engine.guards import estimator_of
+from feater_mm.engine.runner_parts import estimator_of
 from feater_mm.geometry.placement import place_prediction
 from feater_mm.render.overlay import draw_meshes, draw_skeletons
+from feater_mm.weights.meta import COCO_METAINFO
 
 
 @HOOKS.register_module()
@@ -49,3 +52,16 @@ class PredictionPicturesHook(Hook):
             step = runner.message_hub.get_info("iter") or 0
             runner.visualizer.add_image(f"prediction_{self._drawn}", image, step)
             self._drawn += 1
+
+
+@VISUALIZERS.register_module()
+class MeshPoseVisualizer(PoseLocalVisualizer):
+    """Draws a mesh model's keypoints as COCO's, where ``--show-dir`` would use the dataset's."""
+
+    def add_datasample(
+        self, name: str, image: Any, data_sample: Any, *args: Any, **options: Any
+    ) -> Any:
+        is_coco = (self.dataset_meta or {}).get("dataset_name") == "coco"
+        if "vertices" in data_sample.get("pred_instances", ()) and not is_coco:
+            self.set_dataset_meta(parse_pose_metainfo(COCO_METAINFO))
+        return super().add_datasample(name, image, data_sample, *args, **options)

@@ -1,16 +1,40 @@
-"""Draws from a mixture of datasets, as a function of the seed and the position in the run."""
+"""Draws from a dataset or a mixture, as a function of the seed and the position in the run."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+import random
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from mmengine.dist import get_dist_info
 from mmpose.registry import DATA_SAMPLERS
 from torch.utils.data import Sampler
 
-from feater_mm.datasets.mixed import Draw, MixedDataset
+from feater_mm.errors import InputError
 
 _BLOCK = 1000  # Each run of this many positions holds the sources in exactly their shares.
+
+
+class Draw(NamedTuple):
+    """One sample of one source, and the seed of its augmentation."""
+
+    source: int
+    item: int
+    seed: int
+
+
+def _sources(dataset: Any) -> list[Any]:
+    return dataset.datasets if hasattr(dataset, "ratios") else [dataset]
+
+
+def load_draws(dataset: Any, draws: Sequence[Draw]) -> list[Any]:
+    """The augmented samples. MMPose's transforms use the global generators, which this seeds."""
+    samples = []
+    for source, item, seed in draws:
+        np.random.seed(seed)
+        random.seed(seed)
+        samples.append(_sources(dataset)[source][item])
+    return samples
 
 
 @lru_cache(maxsize=32)
@@ -20,20 +44,26 @@ def _shuffled(size: int, *seed: int) -> np.ndarray:
 
 @DATA_SAMPLERS.register_module()
 class MixtureSampler(Sampler[Draw]):
-    """Goes through each source without replacement, at the dataset's ratios.
+    """Goes through a dataset, or each source of a ``MixedDataset``, without replacement.
 
     Any position can be computed directly, so resuming skips nothing and loads nothing twice.
 
     Args:
         epoch_length: Samples per epoch over all ranks, in multiples of the largest source.
+        shuffle: Take each source's samples in random order.
     """
 
     def __init__(
-        self, dataset: MixedDataset, epoch_length: float = 1, seed: int | None = None
+        self, dataset: Any, epoch_length: float = 1, shuffle: bool = True, seed: int | None = None
     ) -> None:
+        # A DataLoader prefers this method, so any dataset takes draws without being wrapped.
+        dataset.__getitems__ = partial(load_draws, dataset)
         self.rank, self.world_size = get_dist_info()
-        self.sizes = np.diff([0, *dataset.cumulative_sizes]).tolist()
-        self.edges = np.round(np.cumsum([0, *dataset.ratios]) * _BLOCK).astype(int)
+        self.sizes, self.shuffle = [len(source) for source in _sources(dataset)], shuffle
+        if not all(self.sizes):
+            empty = _sources(dataset)[self.sizes.index(0)]
+            raise InputError(f"{getattr(empty, 'ann_file', empty)}: holds no labelled person.")
+        self.edges = np.round(np.cumsum([0, *getattr(dataset, "ratios", [1])]) * _BLOCK).astype(int)
         self.per_rank = int(np.ceil(epoch_length * max(self.sizes) / self.world_size))
         self.seed = seed or 0
         self.set_epoch(0)
@@ -41,11 +71,16 @@ class MixtureSampler(Sampler[Draw]):
     def draw(self, position: int) -> Draw:
         """The sample at a position of the whole run, counted over all ranks."""
         block, offset = divmod(position, _BLOCK)
-        slot = _shuffled(_BLOCK, self.seed, 0, block)[offset]
+        # One source needs no mixing, and each of its epochs then holds every sample once.
+        slot = _shuffled(_BLOCK, self.seed, 0, block)[offset] if len(self.sizes) > 1 else offset
         source = int(np.searchsorted(self.edges, slot, side="right")) - 1
         first, last = self.edges[source : source + 2]
         lap, turn = divmod(int(block * (last - first) + slot - first), self.sizes[source])
-        index = _shuffled(self.sizes[source], self.seed, 1 + source, lap)[turn]
+        index = (
+            _shuffled(self.sizes[source], self.seed, 1 + source, lap)[turn]
+            if self.shuffle
+            else turn
+        )
         seed = np.random.SeedSequence([self.seed, position]).generate_state(1)[0]
         return Draw(source, int(index), int(seed))
 

@@ -14,15 +14,17 @@ from mmengine.runner import CheckpointLoader
 from torch import nn
 
 import feater_mm.plugin  # noqa: F401
+from feater_mm.compat import noise
 from feater_mm.errors import InputError
 from feater_mm.weights.files import state_dict_of
-from feater_mm.weights.fit import NOT_WEIGHTS, check_fit
+from feater_mm.weights.fit import load_strictly
 
 
 def read_config(path: Path) -> Config:
     """A model's config. It is Python, and is run."""
     try:
-        config = Config.fromfile(path)
+        with noise.silenced():
+            config = Config.fromfile(path)
         config.model.type, config.test_dataloader  # noqa: B018
     except Exception as error:  # It can fail in any way that Python can.
         raise InputError(f"{path}: not a usable model config ({error}).") from error
@@ -57,23 +59,12 @@ def _quiet() -> Iterator[None]:
             handler.setLevel(level)
 
 
-def _loads_whole(model: nn.Module, state: dict[str, torch.Tensor]) -> bool:
-    """Judged by loading, since OpenMMLab's modules rename older checkpoints' keys as they do."""
-    try:
-        missing, spare = model.load_state_dict(state, strict=False)
-    except RuntimeError:  # a shape differs
-        return False
-    return not missing and all(key.startswith(NOT_WEIGHTS) for key in spare)
-
-
 def load_weights(model: nn.Module, weights: str | Path, advice: str) -> tuple[Any, dict[str, Any]]:
     """The model in evaluation mode with a checkpoint's weights, and the checkpoint's ``meta``."""
     with _quiet():
         checkpoint = CheckpointLoader.load_checkpoint(str(weights), "cpu")
-    state = state_dict_of(checkpoint)
     try:
-        if not _loads_whole(model, state):
-            check_fit(model, state, advice=advice)
+        load_strictly(model, state_dict_of(checkpoint), advice)
     except InputError as error:
         raise InputError(f"{weights}: {error}") from error
     model = revert_sync_batchnorm(model)

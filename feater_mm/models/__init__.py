@@ -3,7 +3,7 @@
 from feater_mm.models.backbones.dinov2 import DINOv2
 from feater_mm.models.backbones.hrnet import HRNetStage3
 from feater_mm.models.backbones.timm_backbone import TimmBackbone
-from feater_mm.models.dcgnet.head import DCGNetHead, DCGNetLoss
+from feater_mm.models.dcgnet.head import DCGNetHead
 from feater_mm.models.dcgnet.network import DCGNet
 from feater_mm.models.dcgnet.regressor import MeshRegressor
 from feater_mm.models.heads.heatmap import FeatERHeatmapHead
@@ -22,7 +22,6 @@ from feater_mm.models.warm_start import WarmStart
 __all__ = [
     "DCGNet",
     "DCGNetHead",
-    "DCGNetLoss",
     "DINOv2",
     "FeatER",
     "FeatERHeatmapHead",

@@ -4,8 +4,8 @@ A term without labels in a batch is multiplied by zero, never skipped: distribut
 unless every parameter gets a gradient on every rank.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -13,6 +13,7 @@ from mmengine.logging import MessageHub
 from mmpose.registry import MODELS
 from torch import Tensor, nn
 
+from feater_mm.errors import InputError
 from feater_mm.geometry.camera import DEPTH_RANGE
 from feater_mm.geometry.skeleton import (
     LANDMARK_PARENTS,
@@ -24,6 +25,7 @@ from feater_mm.geometry.skeleton import (
     POINT_NAMES,
     depth_steps,
 )
+from feater_mm.models.dcgnet.network import DCGNet
 from feater_mm.models.heads.heatmap import bump
 from feater_mm.models.heads.hybrik import HybrIKMesh
 from feater_mm.models.heads.landmarks import decode
@@ -31,6 +33,7 @@ from feater_mm.models.necks.base import neck_reconstruction_error
 from feater_mm.models.records import Heatmaps, LiftedPose
 from feater_mm.targets import MeshTargets, Visibility
 
+FROM_SCRATCH = "from_scratch"  # the message hub's key for a run that began without a checkpoint
 _Part = TypeVar("_Part")
 # COCO's, by the last word of a name. The points that COCO lacks take a middling value.
 _OKS_SIGMAS = {
@@ -45,13 +48,22 @@ _OKS_TOLERANCES = [
 
 
 class Prediction(NamedTuple):
-    """Everything that a training step computed."""
+    """Everything that a training step of ``FeatERMeshHead`` computed."""
 
     lifted: LiftedPose
     mesh: HybrIKMesh
     feats: tuple[Tensor, ...] = ()  # the neck's output
     reconstructed: Tensor | None = None
     heatmaps: Heatmaps | None = None
+
+
+class SurfacePrediction(NamedTuple):
+    """The same of a head that moves vertices directly, as ``DCGNetHead`` does."""
+
+    vertices: Tensor  # (B, V, 3)
+    points_cam: Tensor  # (B, P, 3)
+    points_uv: Tensor  # (B, P, 2) their projections
+    mesh: DCGNet
 
 
 def _spread(weights: Tensor, errors: Tensor) -> Tensor:
@@ -71,7 +83,7 @@ def _masked_mse(predicted: Tensor, true: Tensor, weights: Tensor) -> Tensor:
 
 def _present(value: _Part | None, part: str) -> _Part:
     if value is None:
-        raise ValueError(f"A loss term needs the model to have {part}")
+        raise InputError(f"A loss term needs the model to have {part}")
     return value
 
 
@@ -224,17 +236,37 @@ def neck_reconstruction_mse(prediction: Prediction, _: MeshTargets) -> Tensor:
     return neck_reconstruction_error(prediction.feats)
 
 
-TERMS: dict[str, Callable[[Prediction, MeshTargets], Tensor]] = {
+def vertices(prediction: SurfacePrediction, targets: MeshTargets) -> Tensor:
+    """L1, in metres, at the graph's nodes. Unlike the vertices, they cover the surface evenly."""
+    true = prediction.mesh.body(targets.rotations, targets.betas).vertices
+    errors = prediction.mesh.down(prediction.vertices - true).abs()
+    return labelled_mean(errors, targets.body_weights)
+
+
+def mesh_joints(prediction: SurfacePrediction, targets: MeshTargets) -> Tensor:
+    """L1, in metres, on the points that are regressed from the mesh."""
+    return labelled_mean((prediction.points_cam - targets.points_cam).abs(), targets.points_weights)
+
+
+def projected(prediction: SurfacePrediction, targets: MeshTargets) -> Tensor:
+    """L1, in crop widths, on the projections of those points."""
+    errors = (prediction.points_uv - targets.uvd[..., :2]).abs()
+    return labelled_mean(errors, targets.uvd_weights[..., :2])
+
+
+_SURFACE_TERMS = (vertices, mesh_joints, projected)
+TERMS: dict[str, Callable[[Any, MeshTargets], Tensor]] = {
     term.__name__: term
     for term in (
         *(uvd, volumes, joints, bone_directions, bone_lengths, betas, rotations, twists, camera),
         *(heatmaps, keypoints, visibility, depth_hints),
         *(reconstruction_l1, reconstruction_mse, neck_reconstruction_mse),
+        *_SURFACE_TERMS,
     )
 }
 LABELS_NEEDED = {
     **dict.fromkeys(("uvd", "volumes", "heatmaps", "keypoints", "visibility", "projected"), "2D"),
-    **dict.fromkeys(("joints", "bone_directions", "camera", "depth_hints"), "3D"),
+    **dict.fromkeys(("joints", "mesh_joints", "bone_directions", "camera", "depth_hints"), "3D"),
     **dict.fromkeys(("betas", "rotations", "vertices"), "body"),
     "twists": "twist",
 }
@@ -242,11 +274,13 @@ LABELS_NEEDED = {
 
 @MODELS.register_module()
 class MeshLoss(nn.Module):
-    """A weighted choice of the terms above.
+    """A weighted choice of the terms above. A weight of 0 switches a term off.
 
     Args:
         weights: Each term's weight, by the name of its function.
-        late_weights: Weights that replace those from ``late_epoch`` on, counted from 0.
+        late_weights: Weights that replace those from ``late_epoch`` on, counted from 0. A term
+            that is 0 in ``weights`` stays off.
+        scratch_weights: Further terms, for a run that has no stage one or checkpoint to start from.
     """
 
     def __init__(
@@ -254,15 +288,49 @@ class MeshLoss(nn.Module):
         weights: dict[str, float],
         late_weights: dict[str, float] | None = None,
         late_epoch: int = 0,
+        scratch_weights: dict[str, float] | None = None,
     ) -> None:
         super().__init__()
-        self.weights, self.late_weights = dict(weights), {**weights, **(late_weights or {})}
-        self.late_epoch = late_epoch
-        self.terms = set(self.late_weights)
-        if unknown := self.terms - TERMS.keys():
-            raise ValueError(f"Unknown loss terms {sorted(unknown)}; choose from {list(TERMS)}")
+        self.weights, self.late_epoch = dict(weights), late_epoch
+        self.late_weights, self.scratch_weights = late_weights or {}, scratch_weights or {}
+        if unknown := {*weights, *self.late_weights, *self.scratch_weights} - TERMS.keys():
+            raise InputError(f"Unknown loss terms {sorted(unknown)}. Choose from {list(TERMS)}.")
+        if not any(weights.values()):
+            raise InputError("Every term of model.head.loss.weights is switched off.")
 
-    def forward(self, prediction: Prediction, targets: MeshTargets) -> dict[str, Tensor]:
+    def active_weights(self, late: bool) -> dict[str, float]:
+        """The terms that count in this run, before or from ``late_epoch``."""
+        weights = self.weights
+        if MessageHub.get_current_instance().get_info(FROM_SCRATCH):
+            weights = {**self.scratch_weights, **weights}
+        if late:
+            weights = {**weights, **self.late_weights}
+        return {name: w for name, w in weights.items() if w and self.weights.get(name) != 0}
+
+    def forward(
+        self, prediction: Prediction | SurfacePrediction, targets: MeshTargets
+    ) -> dict[str, Tensor]:
         epoch = MessageHub.get_current_instance().get_info("epoch") or 0
-        weights = self.late_weights if epoch >= self.late_epoch else self.weights
-        return {f"loss_{name}": w * TERMS[name](prediction, targets) for name, w in weights.items()}
+        losses = {}
+        for name, weight in self.active_weights(epoch >= self.late_epoch).items():
+            if (TERMS[name] in _SURFACE_TERMS) != isinstance(prediction, SurfacePrediction):
+                raise InputError(f"The loss term '{name}' is for another kind of head.")
+            losses[f"loss_{name}"] = weight * TERMS[name](prediction, targets)
+        # The sum of no elements is 0, and reaches the layers whose terms are switched off.
+        first = next(iter(losses))
+        losses[first] = losses[first] + sum(output[:0].sum() for output in _outputs(prediction))
+        return losses
+
+
+def _outputs(record: tuple) -> Iterator[Tensor]:
+    for value in record:
+        if isinstance(value, tuple):
+            yield from _outputs(value)
+        elif isinstance(value, Tensor) and value.requires_grad:
+            yield value
+
+
+@MODELS.register_module(name="DCGNetLoss")
+def dcgnet_loss(vertices: float = 1, joints: float = 1, projected: float = 1) -> MeshLoss:
+    """DC-GNet's three terms, as the configs that runs of version 0.1 stored name them."""
+    return MeshLoss({"vertices": vertices, "mesh_joints": joints, "projected": projected})

@@ -12,6 +12,7 @@ import safetensors.torch
 import torch
 from mmengine.config import ConfigDict
 from mmengine.logging import HistoryBuffer
+from mmengine.optim.scheduler import OneCycleParamScheduler
 from torch import Tensor
 
 from feater_mm.errors import InputError
@@ -23,14 +24,18 @@ WHERE_TO_GET_WEIGHTS = (
     "Weights come from tools/train.py on the same config, or from `feater convert` for "
     "feater-released; `feater models` lists the models."
 )
-_STATISTICS = ("min", "max", "mean", "current")
+# The methods that MMEngine's checkpoints name: a log's statistics, and OneCycleLR's curves.
+_METHODS = {
+    HistoryBuffer: ("min", "max", "mean", "current"),
+    OneCycleParamScheduler: ("_annealing_cos", "_annealing_linear"),
+}
 
 
-def _statistic(owner: Any, name: str) -> Any:
-    """Stands in for ``getattr``, through which a saved training log names its statistics."""
-    if owner is not HistoryBuffer or name not in _STATISTICS:
+def _method(owner: Any, name: str) -> Any:
+    """Stands in for ``getattr``, through which pickles of protocol 2 name methods."""
+    if name not in _METHODS.get(owner, ()):
         raise pickle.UnpicklingError(f"it asks to run getattr(..., {name!r}), which is refused")
-    return getattr(HistoryBuffer, name)
+    return getattr(owner, name)
 
 
 _CHECKPOINT_GLOBALS = {
@@ -41,12 +46,13 @@ _CHECKPOINT_GLOBALS = {
     "collections.defaultdict": defaultdict,
     "builtins.dict": dict,
     "builtins.list": list,
-    "builtins.getattr": _statistic,
+    "builtins.getattr": _method,
     "mmengine.config.config.ConfigDict": ConfigDict,
-    "mmengine.logging.history_buffer.HistoryBuffer": HistoryBuffer,
+    **{f"{owner.__module__}.{owner.__name__}": owner for owner in _METHODS},
     **{
-        f"mmengine.logging.history_buffer.HistoryBuffer.{name}": getattr(HistoryBuffer, name)
-        for name in _STATISTICS
+        f"{owner.__module__}.{owner.__name__}.{name}": getattr(owner, name)
+        for owner, names in _METHODS.items()
+        for name in names
     },
 }
 _PICKLE_MODULE = SimpleNamespace(

@@ -5,8 +5,8 @@ from typing import Any
 from mmengine.runner import CheckpointLoader
 
 from feater_mm import zoo
-from feater_mm.weights.files import read_checkpoint
 from feater_mm.weights.hub import detr_state
+from feater_mm.weights.meta import load_checkpoint
 
 PACKAGED = "feater://"
 """``feater://feater-open`` is the model of that name whose weights ship in the package."""
@@ -15,7 +15,7 @@ DETR = "detr://"
 
 
 def load_from_package(name: str, map_location: Any = "cpu") -> dict[str, Any]:
-    return read_checkpoint(
+    return load_checkpoint(
         zoo.find_model(name.removeprefix(PACKAGED)).require_weights(), map_location
     )
 

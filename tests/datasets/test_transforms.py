@@ -19,8 +19,7 @@ from feater_mm.datasets import (
     ShadeOutsideBox,
     SmoothAffine,
 )
-from feater_mm.datasets.mixed import Draw
-from feater_mm.engine import MixtureSampler
+from feater_mm.engine.sampler import Draw, MixtureSampler, load_draws
 from feater_mm.errors import InputError
 from feater_mm.geometry.camera import RELEASED_FOCAL, cam_to_uv, project
 from feater_mm.geometry.kinematics import inverse_kinematics
@@ -54,7 +53,7 @@ def test_augmented_3d_labels_project_onto_the_augmented_2d_points(
 ):
     body, flips = Body("open" if name == "feater-open" else smpl), 0
     for seed in range(24):
-        sample = training_sets[name][Draw(source, seed % 8, seed)]["data_samples"]
+        sample = load_draws(training_sets[name], [Draw(source, seed % 8, seed)])[0]["data_samples"]
         labels = sample.gt_instance_labels
         flips += sample.flip
         pixels, posed = (
@@ -83,7 +82,7 @@ def test_the_picture_moves_with_its_labels(training_sets):
     dataset, hits = training_sets["feater-mesh"], 0
     shin = np.random.default_rng(7).integers(256, size=3)  # the colour of the left one
     for seed in range(20):
-        sample = dataset[Draw(2, seed % 8, seed)]
+        sample = load_draws(dataset, [Draw(2, seed % 8, seed)])[0]
         side = "right" if sample["data_samples"].flip else "left"
         uv = sample["data_samples"].gt_instance_labels.uvd[
             0, [POINT[f"{side}_knee"], POINT[f"{side}_ankle"]], :2
@@ -95,7 +94,9 @@ def test_the_picture_moves_with_its_labels(training_sets):
 
 
 def test_photos_teach_u_and_v_of_the_ten_limb_joints_only(training_sets):
-    labels = training_sets["feater-mesh"][Draw(1, 0, 0)]["data_samples"].gt_instance_labels
+    labels = load_draws(training_sets["feater-mesh"], [Draw(1, 0, 0)])[0][
+        "data_samples"
+    ].gt_instance_labels
     assert labels.uvd_weights[0, :29, 0].nonzero().flatten().tolist() == [
         4,
         5,

@@ -55,7 +55,6 @@ def test_eight_samples_are_learned(name, workspace, tmp_path, monkeypatch):
         head = config.model.head
         head.reconstruction.mask_ratio = head.reconstruction.blocks.drop_path = 0.0
         head.lifting.dropout = 0.0
-        head.loss.weights.volumes = 3.0  # in place of stage one, which would find the joints first
     training = config.train_dataloader.dataset
     source = {**training.datasets[0], "indices": 8, "pipeline": []}
     *crop, pack = config.val_dataloader.dataset.pipeline
@@ -92,5 +91,7 @@ def test_eight_samples_are_learned(name, workspace, tmp_path, monkeypatch):
         if stop.reached:
             break
         weights = str(tmp_path / "first.pth")
+        if name == "feater-mesh":  # The second run continues the first, and keeps its terms.
+            config.model.head.loss.weights.update(config.model.head.loss.scratch_weights)
         torch.save(runner.model.state_dict(), weights)
     assert stop.reached

@@ -16,20 +16,12 @@ from feater_mm.engine import FiniteCheckpointHook
 from feater_mm.errors import InputError
 from feater_mm.weights.files import read_checkpoint
 from tests.paths import PHOTOS, ROOT
+from tests.runners import runner_of
 from tests.workspace import as_arguments, config_of, finish, free_port, offline, start, tool
 
 MAIN_MODELS = ["feater-open", "feater-coco", "feater-mesh", "feater-released"]
+ON_CPUS = {"CUDA_VISIBLE_DEVICES": ""}
 EVERY_STEP = {"default_hooks.checkpoint.by_epoch": False, "default_hooks.checkpoint.interval": 1}
-
-
-def runner_of(name, folder, steps=1, **options):
-    config = Config.fromfile(config_of(name))
-    config.merge_from_dict(
-        offline(name) | {"work_dir": str(folder), "train_dataloader.batch_size": 1} | options
-    )
-    config.train_cfg = dict(type="ResumableIterLoop", max_iters=steps)
-    config.visualizer.name = str(folder)  # MMEngine reuses one of the same name, folder and all.
-    return Runner.from_cfg(config)
 
 
 @pytest.fixture(autouse=True)
@@ -59,6 +51,8 @@ def test_every_config_trains_a_step_and_evaluates(name, tmp_path):
     expected = next(metric for family, metric in metrics.items() if name.startswith(family))
     assert 0 < scores["train/loss"] < float("inf") and 0 <= scores[f"val/{expected}"] < float("inf")
     assert len(list(tmp_path.glob("*/vis_data/vis_image/prediction_*.png"))) >= 2
+    # The HRNet mesh models start here without their stage one.
+    assert ("train/loss_volumes" in scores) == name.startswith(("feater-mesh", "feater-released"))
 
 
 @pytest.mark.parametrize("name", [*MAIN_MODELS, "dcgnet-open"])
@@ -81,7 +75,8 @@ def test_two_ranks_resume_to_the_weights_of_an_unbroken_run(name, workspace, tmp
             *resume,
             *as_arguments(options),
         )
-        log = tool("dist_train.sh", config_of(name), 2, *arguments, cwd=workspace)
+        # On a GPU, sums are not the same from run to run.
+        log = tool("dist_train.sh", config_of(name), 2, *arguments, cwd=workspace, **ON_CPUS)
     assert "resumed epoch: 0, iter: 2" in log and "with 2D" in log
     half, whole, resumed = (
         read_checkpoint(tmp_path / path)["state_dict"]
@@ -135,12 +130,9 @@ def test_two_launchers_act_as_two_nodes(workspace, tmp_path):
         tmp_path,
         *options,
     )
-    port = free_port()
-    nodes = [
-        start(*command, cwd=workspace, NNODES="2", NODE_RANK=rank, PORT=port, OMP_NUM_THREADS="1")
-        for rank in "10"
-    ]
-    _, log = map(finish, nodes)
+    nodes = dict(NNODES="2", PORT=free_port(), OMP_NUM_THREADS="1", **ON_CPUS)
+    started = [start(*command, cwd=workspace, NODE_RANK=rank, **nodes) for rank in "10"]
+    _, log = map(finish, started)
     assert "GPU number: 2" in log and "limbs/PCK" in log and (tmp_path / "iter_2.pth").exists()
 
 
@@ -166,6 +158,7 @@ def test_one_rank_and_two_score_an_odd_count_alike(workspace, released_weights, 
             ranks,
             *arguments,
             cwd=workspace,
+            **ON_CPUS,
         )
         assert "h36m, protocol hybrik: 5 samples, 14 joints scored, alignment fitted on 17" in log
         scores.append(json.loads((tmp_path / "scores.json").read_text()))
@@ -199,13 +192,14 @@ def test_a_diverged_run_leaves_the_last_good_checkpoint(tmp_path, poisoned):
         (
             "feater-mesh",
             {"train_dataloader.dataset.ratios": [0, 1, 1, 0]},
-            "'betas' needs body labels",
+            "'betas' needs body labels, 'rotations' needs body .*betas=0 .*weights.rotations=0$",
         ),
         (
             "feater-released",
             {"train_dataloader.dataset.ratios": [0, 1, 0, 1]},
             "'twists' needs twist labels",
         ),
+        ("feater-mesh", {"train_dataloader.dataset.data_root": "x"}, r"datasets\.0\.data_root"),
         (
             "feater-mesh",
             {"model.head.mesh.body": "open"},
@@ -303,7 +297,7 @@ def test_fine_tuning_needs_none_of_the_weights_that_it_replaces(tmp_path):
     with pytest.raises(InputError, match=r"gone\.pth.*train_pose_prior"):
         runner_of("feater-open", tmp_path, **gone).train()
     gone |= {"model.backbone.pretrained": "gone.safetensors", "load_from": "feater://feater-open"}
-    tuned = runner_of("feater-open", tmp_path, **gone).train().state_dict()
+    tuned = runner_of("feater-open", tmp_path, **gone).train().cpu().state_dict()
     packaged = read_checkpoint(zoo.find_model("feater-open").weights)["state_dict"]
     assert_close(tuned["neck.pos_embed"], packaged["neck.pos_embed"].float(), atol=1e-3, rtol=0)
 
@@ -316,7 +310,7 @@ def test_the_larger_recipe_starts_from_the_packaged_weights_even_with_resume(tmp
     config.train_dataloader.update(batch_size=2, num_workers=0)
     config.train_cfg.update(max_iters=1, val_begin=9)
     config.default_hooks.checkpoint = None
-    tuned = Runner.from_cfg(config).train().state_dict()
+    tuned = Runner.from_cfg(config).train().cpu().state_dict()
     packaged = read_checkpoint(zoo.find_model("feater-open").weights)["state_dict"]
     assert_close(tuned, packaged, atol=1e-3, rtol=0, check_dtype=False)
 

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from mmengine import Config, MessageHub, init_default_scope
 from mmengine.dataset import pseudo_collate
+from mmengine.runner import checkpoint
 from mmpose.models.backbones import HRNet
 from mmpose.registry import DATASETS, MODELS
 from torch.testing import assert_close
@@ -16,9 +17,11 @@ from feater_mm.models import (
     FeatER,
     HRNetStage3,
     MapReconstruction,
+    MeshLoss,
     VanillaTransformer,
     VolumeLifting,
 )
+from feater_mm.models.losses import FROM_SCRATCH
 from feater_mm.models.necks.feater import LineAttention
 from feater_mm.models.pointwise import quicken_linear_layers
 from feater_mm.weights.files import write_weights
@@ -80,7 +83,7 @@ def test_the_cut_hrnet_takes_a_whole_ones_weights_and_equals_its_third_stage():
         num_channels=(32, 64, 128, 256),
     )
     whole, cut, seen = HRNet({**extra, "stage4": stage4}), HRNetStage3(extra), []
-    assert not cut.load_state_dict(whole.state_dict(), strict=False).missing_keys
+    checkpoint.load_state_dict(cut, whole.state_dict())
     assert sum(parameter.numel() for parameter in cut.parameters()) == 7_685_632
     whole.stage3.register_forward_hook(lambda _, __, branches: seen.append(branches[0].clone()))
     whole.eval(), cut.eval(), whole(crops := torch.randn(1, 3, 64, 32))
@@ -113,11 +116,13 @@ def test_the_soft_argmax_and_its_gradient_match_the_whole_volume_without_keeping
     )
 
 
-def losses_of(name, source, workspace, monkeypatch):
+def losses_of(name, source, workspace, monkeypatch, **options):
     monkeypatch.chdir(workspace)
-    config = configured(name)
+    config = configured(name, **options)
     model, dataset = MODELS.build(config.model), DATASETS.build(config.train_dataloader.dataset)
-    batch = model.data_preprocessor(pseudo_collate([dataset.datasets[source][0]]), True)
+    batch = model.data_preprocessor(
+        pseudo_collate([getattr(dataset, "datasets", [dataset])[source][0]]), True
+    )
     return model, lambda: model(**batch, mode="loss")
 
 
@@ -136,6 +141,28 @@ def test_a_batch_with_2d_labels_only_reaches_every_parameter(name, photos, works
     model.parse_losses(terms)[0].backward()
     for key, parameter in model.named_parameters():
         assert not parameter.requires_grad or parameter.grad.isfinite().all(), key
+
+
+def test_a_weight_of_0_switches_a_term_off_and_its_layers_are_still_reached(workspace, monkeypatch):
+    weights = configured("feater-open").model.head.loss.weights
+    off = {f"model.head.loss.weights.{term}": 0 for term in weights if term != "heatmaps"}
+    model, losses = losses_of("feater-open", 0, workspace, monkeypatch, **off)
+    ((name, loss),) = losses().items()
+    loss.backward()
+    assert name == "loss_heatmaps"
+    assert all(p.grad is not None for p in model.parameters() if p.requires_grad)
+    assert not any(p.grad.any() for p in model.head.lifting.parameters())
+
+
+def test_a_term_that_is_off_stays_off_late_and_from_scratch():
+    MessageHub.get_instance("from scratch").update_info(FROM_SCRATCH, True)
+    loss = MeshLoss(dict(uvd=1, camera=0, volumes=0), dict(camera=2, joints=3), 0, dict(volumes=4))
+    assert loss.active_weights(late=True) == dict(uvd=1, joints=3)
+
+
+def test_the_dcgnet_loss_of_a_stored_config_is_still_built():
+    loss = MODELS.build(dict(type="DCGNetLoss", joints=2, projected=0))
+    assert loss.active_weights(late=False) == dict(vertices=1, mesh_joints=2)
 
 
 def test_mixed_precision_keeps_coordinates_and_kinematics_in_float32(smpl):

@@ -3,15 +3,19 @@
 import numpy as np
 import pytest
 import torch
+from mmengine import Config
 from mmpose.structures import PoseDataSample
 from numpy.testing import assert_allclose
+from torch.testing import assert_close
 
 from feater_mm import Inferencer
+from feater_mm.benchmark.complexity import build_without_smpl
 from feater_mm.body import Body
 from feater_mm.cli import main
+from feater_mm.errors import InputError
 from feater_mm.geometry.kinematics import inverse_kinematics
 from feater_mm.weights.files import read_checkpoint
-from tests.paths import FIXTURES, PHOTOS
+from tests.paths import FIXTURES, PHOTOS, ROOT
 
 EXPECTED = dict(np.load(FIXTURES / "released" / "expected.npz"))
 
@@ -103,6 +107,42 @@ def test_conversion_keeps_the_network_and_leaves_the_body(released_weights):
     ]
     assert sum(learned) == 11_492_028
     assert not [key for key, value in state.items() if {6890, 6890 * 3, 13776} & set(value.shape)]
+
+
+def test_conversion_ignores_a_spare_key_but_not_a_further_block(
+    authors_checkpoint, released_weights, tmp_path, capsys
+):
+    state, spare, out = read_checkpoint(authors_checkpoint), tmp_path / "a.pth", tmp_path / "b.pth"
+    torch.save({**state, "decsigma.weight": torch.ones(29, 1024)}, spare)
+    main(["convert", str(spare), "--out", str(out)])
+    assert "decsigma.weight" in capsys.readouterr().err
+    assert_close(*(read_checkpoint(path)["state_dict"] for path in (out, released_weights)))
+    torch.save({**state, "CONVIT_Block.blocks.8.attn.proj.bias": torch.ones(32)}, spare)
+    with pytest.raises(SystemExit, match="more blocks"):
+        main(["convert", str(spare), "--out", str(out)])
+
+
+@pytest.mark.parametrize("prefix", ["", "module.", "hmvit_back."])
+def test_training_starts_from_the_authors_2d_model(
+    authors_checkpoint, released_weights, tmp_path, prefix
+):
+    theirs = {
+        prefix + key.removeprefix("hmvit_back."): value
+        for key, value in read_checkpoint(authors_checkpoint).items()
+        if key.startswith("hmvit_back.")
+    }
+    torch.save({**theirs, f"{prefix}final_layer.bias": torch.ones(17)}, path := tmp_path / "2d.pth")
+    config = Config.fromfile(next(ROOT.glob("configs/feater/feater-released-pretrained*.py")))
+    config.model.init_cfg.checkpoint = str(path)
+    model, expected = build_without_smpl(config), read_checkpoint(released_weights)["state_dict"]
+    model.init_weights()
+    for key, value in model.state_dict().items():
+        assert key.startswith("head") or torch.equal(value, expected[key]), key
+
+    del theirs[f"{prefix}CONVIT_Block.norm.bias"]
+    torch.save(theirs, path)
+    with pytest.raises(InputError, match=r"1 missing \(first: norm.bias.*neck.*2d\.pth"):
+        build_without_smpl(config).init_weights()
 
 
 def test_conversion_refuses_other_files(authors_checkpoint, tmp_path):

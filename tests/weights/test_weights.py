@@ -6,12 +6,15 @@ import threading
 import numpy as np
 import pytest
 import torch
-from mmengine import MessageHub
+from mmengine import Config, MessageHub
+from mmengine.optim import OneCycleLR
 from mmengine.runner import load_checkpoint
 from mmengine.runner.checkpoint import CheckpointLoader
 from mmpose.apis import init_model
+from mmpose.datasets.datasets.utils import parse_pose_metainfo
 
 from feater_mm import Inferencer, zoo
+from feater_mm.datasets import LspDataset, MeshDataset
 from feater_mm.errors import InputError
 from feater_mm.weights.files import read_checkpoint, write_weights
 from tests.pickles import MakesFolder
@@ -53,6 +56,40 @@ def test_a_checkpoint_like_the_zoos_loads_from_disk_and_from_a_url(tmp_path, ser
         )
         assert checkpoint["message_hub"]["log_scalars"]["loss"].mean() == 1.5
         assert "config" not in checkpoint["meta"]  # Resuming would execute it.
+
+
+@pytest.mark.parametrize("strategy", ["cos", "linear"])
+def test_a_checkpoint_of_one_cycle_training_resumes_its_schedule(tmp_path, strategy):
+    def schedule():
+        optimizer = torch.optim.SGD([torch.nn.Parameter(torch.ones(1))], lr=0.1)
+        return OneCycleLR(optimizer, eta_max=1.0, total_steps=10, anneal_strategy=strategy)
+
+    whole, resumed = schedule(), schedule()
+    whole.optimizer.step(), whole.step()
+    torch.save({"param_schedulers": [whole.state_dict()]}, tmp_path / "w.pth")
+    resumed.load_state_dict(read_checkpoint(tmp_path / "w.pth")["param_schedulers"][0])
+    resumed.optimizer.step(), whole.step(), resumed.step()
+    assert resumed.get_last_value() == whole.get_last_value() == pytest.approx([1.0])
+
+
+@pytest.mark.parametrize("dataset", [MeshDataset, LspDataset, None])
+def test_a_mesh_models_keypoints_are_cocos_whatever_it_trained_on(tmp_path, dataset):
+    checkpoint = read_checkpoint(OPEN)
+    if dataset:
+        checkpoint["meta"]["dataset_meta"] = parse_pose_metainfo(dataset.METAINFO)
+    torch.save(checkpoint, path := str(tmp_path / "w.pth"))
+    config = Config.fromfile(config_of("feater-open"))
+    config.train_dataloader.dataset = dict(type="LspDataset")
+    meta = init_model(config, path, "cpu").dataset_meta
+    assert meta["keypoint_id2name"][5] == "left_shoulder" and meta["flip_indices"][5] == 6
+    names = Inferencer(weights=path, backend="torch", device="cpu").keypoint_names
+    assert len(names) == 17 and names[5] == "left_shoulder"
+
+
+def test_a_stock_model_is_left_to_mmengines_rules(tmp_path):
+    write_weights(tmp_path / "w.pth", {"bias": torch.ones(2)})
+    load_checkpoint(layer := torch.nn.Linear(2, 2), str(tmp_path / "w.pth"))
+    assert layer.bias.tolist() == [1, 1]
 
 
 class AsksForAttribute:

@@ -8,6 +8,6 @@ model = dict(
     neck=None,
     head=dict(
         reconstruction=None,
-        loss=dict(weights=dict(_delete_=True, uvd=64.0, betas=0.01, rotations=0.01, camera=1.0)),
+        loss=dict(weights=dict(reconstruction_mse=0)),
     ),
 )

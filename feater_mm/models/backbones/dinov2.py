@@ -12,7 +12,7 @@ from torch import Tensor
 
 from feater_mm import kernels
 from feater_mm.models.pointwise import quicken_linear_layers
-from feater_mm.weights.fit import StrictLoading, check_fit
+from feater_mm.weights.fit import load_strictly
 from feater_mm.weights.hub import dinov2_state
 
 _PATCH, _WIDTH, _HEADS = 14, 384, 6
@@ -21,7 +21,7 @@ _ROW_STEP = 64  # oneDNN compiles a kernel for each new number of rows
 
 
 @MODELS.register_module()
-class DINOv2(StrictLoading, BaseModule):
+class DINOv2(BaseModule):
     """Returns the patches' tokens as 384 maps.
 
     Args:
@@ -70,10 +70,9 @@ class DINOv2(StrictLoading, BaseModule):
             super().init_weights()
         elif self.pretrained:
             state = dinov2_state(self.pretrained)
-            check_fit(self.vit.blocks, state, "blocks.", advice="Expected facebook/dinov2-small.")
             grid = list(self.vit.patch_embed.grid_size)
             state["pos_embed"] = resample_abs_pos_embed(state["pos_embed"], grid)
-            self.vit.load_state_dict(state)
+            load_strictly(self.vit, state, "Expected facebook/dinov2-small.")
 
     def forward(self, crops: Tensor) -> tuple[Tensor]:
         tokens = self.vit._pos_embed(self.vit.patch_embed(crops))

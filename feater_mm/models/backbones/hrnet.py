@@ -7,17 +7,15 @@ from mmpose.models.backbones import HRNet
 from mmpose.registry import MODELS
 from torch import Tensor
 
-from feater_mm.weights.fit import StrictLoading
-
 
 @MODELS.register_module()
-class HRNetStage3(StrictLoading, HRNet):
+class HRNetStage3(HRNet):
     """Returns stage 3's finest branch, and keeps no parameter that it does not use.
 
     Takes ``HRNet``'s arguments, without ``extra['stage4']``, and a whole HRNet's weights.
     """
 
-    spare_weights_ok = True
+    is_truncated = True
 
     def __init__(self, extra: dict[str, Any], **kwargs: Any) -> None:
         super().__init__({**extra, "stage4": {**extra["stage3"], "num_modules": 1}}, **kwargs)

@@ -14,7 +14,7 @@ from feater_mm.geometry.kinematics import local_rotations, world_rotations
 from feater_mm.geometry.rotations import nearest_rotation
 from feater_mm.geometry.skeleton import CHILDREN, NUM_BETAS, NUM_ROTATIONS, PARENTS, POINT
 from feater_mm.models.heads.mesh_head import Features, MeshHead, targets_of
-from feater_mm.models.losses import labelled_mean
+from feater_mm.models.losses import SurfacePrediction
 from feater_mm.models.records import MeshOutput, full_precision
 
 # What completion hides: everything from one of these joints outwards.
@@ -55,7 +55,7 @@ class DCGNetHead(MeshHead):
         initial: A ``MeshRegressor``, which trains along; or a ``FeatERMeshHead``, which is frozen,
             and whose 2D keypoints are kept.
         mesh: The ``DCGNet``. The initial head takes its body.
-        loss: ``DCGNetLoss``.
+        loss: A ``MeshLoss`` of ``vertices``, ``mesh_joints`` and ``projected``.
         completion: The chance, in training, that each of nine limbs is hidden from the network.
         hidden_in_tests: Hide the limb from this joint on, outside training, to measure completion.
     """
@@ -77,7 +77,7 @@ class DCGNetHead(MeshHead):
         if self.refines:
             initial = {**initial, "mesh": {**initial["mesh"], "body": mesh["body"]}}
         self.initial = MODELS.build(initial).requires_grad_(not self.refines)
-        self.focal = self.initial.lifting.focal if self.refines else self.initial.focal
+        self.focal = self.initial.focal
         self.picture = nn.Conv2d(in_channels, picture_channels, 1)
         self.loss_module = MODELS.build(loss)
         self.completion = completion
@@ -204,31 +204,8 @@ class DCGNetHead(MeshHead):
         targets, start = targets_of(batch_data_samples), self._start(feats[-1], None)
         mesh = self._refine(feats[-1], start)
         with full_precision(mesh.vertices):
-            true = self.mesh.body(targets.rotations, targets.betas).vertices
             # As in inference, a refined mesh is placed where it fits the keypoints.
             camera = self._camera_of(mesh).detach() if self.refines else start.camera
             uv = cam_to_uv(mesh.points_cam, camera, self.focal)
-            errors = {
-                # The nodes cover the surface evenly, where vertices crowd in the face and hands.
-                "vertices": (self.mesh.down(mesh.vertices - true), targets.body_weights),
-                "joints": (mesh.points_cam - targets.points_cam, targets.points_weights),
-                "projected": (uv - targets.uvd[..., :2], targets.uvd_weights[..., :2]),
-            }
-            return self.loss_module(errors)
-
-
-@MODELS.register_module()
-class DCGNetLoss(nn.Module):
-    """L1 on ``vertices`` and 3D ``joints``, in metres, and ``projected`` ones, in crop widths."""
-
-    def __init__(self, vertices: float = 1, joints: float = 1, projected: float = 1) -> None:
-        super().__init__()
-        weights = {"vertices": vertices, "joints": joints, "projected": projected}
-        self.weights = {name: weight for name, weight in weights.items() if weight}
-        self.terms = set(self.weights)
-
-    def forward(self, errors: dict[str, tuple[Tensor, Tensor]]) -> dict[str, Tensor]:
-        return {
-            f"loss_{name}": weight * labelled_mean(errors[name][0].abs(), errors[name][1])
-            for name, weight in self.weights.items()
-        }
+            prediction = SurfacePrediction(mesh.vertices, mesh.points_cam, uv, self.mesh)
+            return self.loss_module(prediction, targets)

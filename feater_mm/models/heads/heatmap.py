@@ -8,11 +8,10 @@ from mmpose.registry import MODELS
 from torch import Tensor
 
 from feater_mm.models.necks.base import neck_reconstruction_error
-from feater_mm.weights.fit import StrictLoading
 
 
 @MODELS.register_module()
-class FeatERHeatmapHead(StrictLoading, HeatmapHead):
+class FeatERHeatmapHead(HeatmapHead):
     """One convolution from the refined maps to a heatmap per keypoint.
 
     Args:

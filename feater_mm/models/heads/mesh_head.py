@@ -25,7 +25,6 @@ from feater_mm.models.heads.landmarks import find_landmarks
 from feater_mm.models.losses import Prediction
 from feater_mm.models.records import Heatmaps, Landmarks, LiftedPose, MeshOutput, full_precision
 from feater_mm.targets import MeshTargets, Visibility
-from feater_mm.weights.fit import StrictLoading
 
 Features = tuple[Tensor, ...]
 
@@ -44,7 +43,7 @@ def targets_of(samples: list[PoseDataSample]) -> MeshTargets:
     return MeshTargets(*(torch.cat([x[key] for x in labels]) for key in MeshTargets._fields))
 
 
-class MeshHead(StrictLoading, BaseHead):
+class MeshHead(BaseHead):
     """What inference, metrics and export need of a head. Its child ``mesh`` is an ``OnBody``."""
 
     def solve(self, maps: Tensor, flipped_maps: Tensor | None = None) -> MeshOutput:
@@ -122,6 +121,7 @@ class FeatERMeshHead(MeshHead):
             MODELS.build(reconstruction) if reconstruction else torch.nn.Identity()
         )
         self.lifting = MODELS.build(lifting)
+        self.focal = self.lifting.focal
         self.mesh = MODELS.build(mesh)
         self.loss_module = MODELS.build(loss)
 

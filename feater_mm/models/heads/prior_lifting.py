@@ -23,7 +23,6 @@ from feater_mm.geometry.skeleton import (
 from feater_mm.models.heads.heatmap import bump
 from feater_mm.models.pointwise import gelu
 from feater_mm.models.records import Landmarks, LiftedPose, full_precision
-from feater_mm.weights.fit import StrictLoading
 
 _NUM_TWISTS = NUM_ROTATIONS - 1
 _HINT_TO_UNIT = 2 * DEPTH_RANGE  # brings a d of half a metre to 1
@@ -34,7 +33,7 @@ _LANDMARK_OF = landmark_of_points(LANDMARKS)[:NUM_LIFTED_POINTS]
 
 
 @MODELS.register_module()
-class PosePrior(StrictLoading, BaseModule):
+class PosePrior(BaseModule):
     """A residual perceptron from noisy, incomplete landmarks to a whole 3D skeleton.
 
     Args:

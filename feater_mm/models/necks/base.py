@@ -7,10 +7,9 @@ from mmpose.registry import MODELS
 from torch import Tensor, nn
 
 from feater_mm.errors import InputError
-from feater_mm.weights.fit import StrictLoading
 
 
-class MapNeck(StrictLoading, BaseModule):
+class MapNeck(BaseModule):
     """Refines ``num_maps`` maps of ``map_size``, (width, height), to which its weights are tied.
 
     Args:

@@ -1,0 +1,24 @@
+"""Let a config inherit ours as ``feater_mm::feater-coco`` or ``feater_mm::_base_/runtime.py``.
+
+MMEngine resolves ``PACKAGE::`` only for a fixed list of OpenMMLab's own packages.
+"""
+
+from mmengine import Config
+
+from feater_mm import zoo
+
+PREFIX = "feater_mm::"
+_stock_path = Config._get_cfg_path
+
+
+def _path_and_scope(base: str, filename: str) -> tuple[str, str | None]:
+    if not base.startswith(PREFIX):
+        return _stock_path(base, filename)
+    name = base.removeprefix(PREFIX)
+    path = zoo.ROOT / "configs" / name if name.endswith(".py") else zoo.find_model(name).config
+    return str(path), None
+
+
+def install() -> None:
+    """The name is a model's alias, or a path below ``configs/``."""
+    Config._get_cfg_path = staticmethod(_path_and_scope)

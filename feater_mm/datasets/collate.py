@@ -1,0 +1,56 @@
+"""Send a batch from a loader's worker in a few tensors.
+
+Each tensor that crosses between processes holds a file descriptor until it is freed. A batch of
+128 has 1,800 small ones, and most systems allow a process 1,024.
+"""
+
+import io
+import pickle
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from mmengine.dataset import pseudo_collate
+from mmengine.registry import FUNCTIONS
+from torch import Tensor
+
+
+@FUNCTIONS.register_module()
+def packed_collate(samples: Sequence[dict]) -> dict:
+    """``pseudo_collate``, whose result travels as one buffer for each type of number."""
+    return _Batch(pseudo_collate(samples))
+
+
+class _Batch(dict):
+    def __reduce__(self) -> tuple:
+        packer = _Packer(outline := io.BytesIO())
+        packer.dump(dict(self))
+        buffers = {dtype: torch.cat(parts) for dtype, parts in packer.parts.items()}
+        return _unpack, (outline.getvalue(), buffers)
+
+
+class _Packer(pickle.Pickler):
+    """Pickles a tensor as its place in a buffer."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.parts: dict[torch.dtype, list[Tensor]] = defaultdict(list)
+        self.filled: dict[torch.dtype, int] = defaultdict(int)
+
+    def persistent_id(self, value: Any) -> tuple | None:
+        if type(value) is not Tensor:
+            return None
+        start = self.filled[value.dtype]
+        self.parts[value.dtype].append(value.flatten())
+        self.filled[value.dtype] += value.numel()
+        return value.dtype, start, value.shape
+
+
+def _unpack(outline: bytes, buffers: dict[torch.dtype, Tensor]) -> dict:
+    class Unpacker(pickle.Unpickler):
+        def persistent_load(self, place: tuple) -> Tensor:
+            dtype, start, shape = place
+            return buffers[dtype][start : start + shape.numel()].view(shape)
+
+    return Unpacker(io.BytesIO(outline)).load()

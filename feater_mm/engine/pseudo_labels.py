@@ -1,0 +1,78 @@
+"""Keep a mesh model's 3D while it is fine-tuned on 2D labels, by self-distillation."""
+
+from copy import deepcopy
+from typing import Any
+
+import torch
+from mmengine.hooks import Hook
+from mmengine.runner import Runner, load_checkpoint
+from mmpose.registry import HOOKS
+from torch import Tensor
+
+from feater_mm.engine.precision import fast_bfloat16
+from feater_mm.engine.runner_parts import estimator_of
+from feater_mm.errors import InputError
+from feater_mm.models.heads.mesh_head import targets_of
+from feater_mm.models.records import MeshOutput
+from feater_mm.targets import MeshTargets, point_targets
+
+
+@HOOKS.register_module()
+class PseudoLabelHook(Hook):
+    """Completes each sample that has no 3D labels with the mesh of a frozen teacher.
+
+    Without them, the features drift from under the layers that read depth, shape and twist.
+
+    Args:
+        checkpoint: The teacher's weights. By default, those of the model's ``init_cfg``.
+        tolerance: The teacher's mean error on a person's labelled keypoints, in crop widths, at
+            which its labels count for 1/e. Where it is wrong, the real labels are left to teach.
+    """
+
+    def __init__(self, checkpoint: str | None = None, tolerance: float = 0.05) -> None:
+        self.checkpoint, self.tolerance = checkpoint, tolerance
+
+    def before_train(self, runner: Runner) -> None:
+        checkpoint = self.checkpoint or (runner.cfg.model.get("init_cfg") or {}).get("checkpoint")
+        if not checkpoint:
+            raise InputError("PseudoLabelHook needs a teacher. Set model.init_cfg.checkpoint.")
+        self.teacher = deepcopy(estimator_of(runner)).requires_grad_(False)
+        self.teacher.eval()
+        load_checkpoint(self.teacher, checkpoint, "cpu")
+
+    @torch.no_grad()
+    def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
+        head, batch = self.teacher.head, self.teacher.data_preprocessor(data_batch)
+        with fast_bfloat16(batch["inputs"].device.type):
+            mesh = self.teacher(batch["inputs"], None, mode="tensor")
+        targets = targets_of(batch["data_samples"])
+        labels = self._completed(targets, mesh, head.focal)
+        labels["twists"] = head.mesh.body.twists(mesh.rotations, mesh.betas)
+        for index, has_3d in enumerate(targets.points_weights.any(1).tolist()):
+            if not has_3d:
+                own = {key: value[index, None] for key, value in labels.items()}
+                data_batch["data_samples"][index].gt_instance_labels.set_data(own)
+
+    def _completed(self, targets: MeshTargets, mesh: MeshOutput, focal: float) -> dict[str, Tensor]:
+        """The fields of ``MeshTargets``, from the true 2D labels and the teacher's mesh."""
+        labelled, true_uv = targets.uvd_weights[..., 0] > 0, targets.uvd[..., :2]
+        compared = labelled * targets.in_view
+        misses = (mesh.points_uv - true_uv).norm(dim=-1)
+        error = (misses * compared).sum(1) / compared.sum(1).clamp(min=1)
+        trust = (-(error / self.tolerance).square()).exp()
+
+        uv = torch.where(labelled[..., None], true_uv, mesh.points_uv)
+        weights = trust[:, None].expand_as(labelled)
+        uv_weights = torch.where(labelled, targets.uvd_weights[..., 0], weights)
+        labels = point_targets(uv, uv_weights, mesh.points_cam, torch.ones_like(weights), focal)
+        labels["uvd_weights"][..., 2] = labels["points_weights"] = weights
+        labels["in_view"] = torch.where(
+            labelled, targets.in_view, labels["in_view"] * mesh.point_scores
+        )
+        return labels | {
+            "camera_weights": labels["camera_weights"] * trust,
+            "rotations": mesh.rotations,
+            "betas": mesh.betas,
+            "body_weights": trust,
+            "twist_weights": trust[:, None].expand_as(targets.twist_weights),
+        }
