@@ -107,3 +107,4 @@ param_scheduler = [
     ),
 ]
 default_hooks = dict(checkpoint=dict(interval=100, max_keep_ckpts=8))
+auto_scale_lr = dict(base_batch_size=40)

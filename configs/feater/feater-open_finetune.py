@@ -2,6 +2,7 @@
 _base_ = ["feater-open_dinov2-s_2xb10-11k_lsp-synthetic-196x196.py"]
 
 # Not load_from, which --resume drops. These weights are also the teacher that keeps the 3D.
+_base_.model.pop("init_cfg", None)
 model = dict(init_cfg=dict(type="Pretrained", checkpoint="feater://feater-open"))
 custom_hooks = [*_base_.custom_hooks, dict(type="PseudoLabelHook")]
 

@@ -99,7 +99,9 @@ class Body(nn.Module):
             self.point_template,
             self.point_shapedirs,
             self.point_posedirs,
-            torch.eye(NUM_ROTATIONS, len(self.point_template)).to(betas),
+            torch.eye(
+                NUM_ROTATIONS, len(self.point_template), dtype=betas.dtype, device=betas.device
+            ),
             self.parents,
             self.point_skin_weights,
             pose2rot=False,

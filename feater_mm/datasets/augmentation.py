@@ -10,7 +10,12 @@ from feater_mm.datasets.table import CROP_PADDING
 
 @TRANSFORMS.register_module()
 class ClippedNormalBBoxTransform(BaseTransform):
-    """The released recipe's scale and rotation: normal draws, clipped at one and two sigma."""
+    """The released recipe's scale and rotation: normal draws, clipped at one and two sigma.
+
+    Required Keys: bbox_scale
+    Modified Keys: bbox_scale
+    Added Keys: bbox_rotation
+    """
 
     def __init__(
         self, scale_sigma: float = 0.3, rotate_sigma: float = 30, rotate_prob: float = 0.6
@@ -32,6 +37,9 @@ class ClippedNormalBBoxTransform(BaseTransform):
 @TRANSFORMS.register_module()
 class RandomNoisePatch(BaseTransform):
     """Fill a rectangle in the person's box with noise, before the crop. Labels do not change.
+
+    Required Keys: img, bbox
+    Modified Keys: img
 
     Args:
         max_area: The rectangle's largest area, as a share of the box's.
@@ -66,7 +74,11 @@ class RandomNoisePatch(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomChannelGain(BaseTransform):
-    """Multiply each colour channel by its own factor, within ``spread`` of 1."""
+    """Multiply each colour channel by its own factor, within ``spread`` of 1.
+
+    Required Keys: img
+    Modified Keys: img
+    """
 
     def __init__(self, spread: float = 0.2) -> None:
         self.spread = spread
@@ -79,7 +91,11 @@ class RandomChannelGain(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomPoorPicture(BaseTransform):
-    """Make a crop blurred, oversharpened, dark, flat or grey, each by chance ``prob`` or less."""
+    """Make a crop blurred, oversharpened, dark, flat or grey, each by chance ``prob`` or less.
+
+    Required Keys: img
+    Modified Keys: img
+    """
 
     def __init__(self, prob: float) -> None:
         self.prob = prob
@@ -105,7 +121,11 @@ class RandomPoorPicture(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomMotionBlur(BaseTransform):
-    """Smear a crop along a line of up to ``max_length`` pixels, as a video's shutter does."""
+    """Smear a crop along a line of up to ``max_length`` pixels, as a video's shutter does.
+
+    Required Keys: img
+    Modified Keys: img
+    """
 
     def __init__(self, prob: float, max_length: int = 9) -> None:
         self.prob, self.max_length = prob, max_length
@@ -124,6 +144,9 @@ class RandomMotionBlur(BaseTransform):
 @TRANSFORMS.register_module()
 class LoosenBox(BaseTransform):
     """Move each side of a box that is tight on the joints outwards, to about the person's outline.
+
+    Required Keys: img, bbox
+    Modified Keys: bbox
 
     Args:
         margins: The range of each move, as a share of the box's longer side.

@@ -48,7 +48,11 @@ def _silhouette(sample: dict) -> np.ndarray:
 
 @TRANSFORMS.register_module()
 class RandomUpright(BaseTransform):
-    """Turn a photo by quarters, to bring the head above the hips. For 2D labels only."""
+    """Turn a photo by quarters, to bring the head above the hips. For 2D labels only.
+
+    Required Keys: img, bbox, keypoints, keypoints_visible
+    Modified Keys: img, img_shape, bbox, keypoints
+    """
 
     def __init__(self, prob: float) -> None:
         self.prob = prob
@@ -72,7 +76,11 @@ class RandomUpright(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomBystander(BaseTransform):
-    """Paste someone from ``dataset`` beside the person, in front or behind."""
+    """Paste someone from ``dataset`` beside the person, in front or behind.
+
+    Required Keys: img, bbox, keypoints, keypoints_visible
+    Modified Keys: img; optionally visibility
+    """
 
     def __init__(self, dataset: dict, prob: float) -> None:
         self.people, self.prob = DATASETS.build(dataset), prob
@@ -105,7 +113,11 @@ class RandomBystander(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomOccluder(BaseTransform):
-    """Put a piece of a photo from the folder ``scenery`` in front of the person."""
+    """Put a piece of a photo from the folder ``scenery`` in front of the person.
+
+    Required Keys: img, bbox, keypoints
+    Modified Keys: img; optionally visibility
+    """
 
     def __init__(self, scenery: str, prob: float) -> None:
         self.photos, self.prob = Photos(Path(scenery)), prob
@@ -125,6 +137,9 @@ class RandomCutOff(BaseTransform):
     """Hide a person's lower part, or at times a side or the top, and shrink the box to the rest.
 
     Either the photo ends there, or a piece of ``scenery`` stands in front, as a table does.
+
+    Required Keys: img, bbox, keypoints, keypoints_visible
+    Modified Keys: img, bbox
     """
 
     def __init__(self, scenery: str, prob: float, least_kept: float = 0.3) -> None:

@@ -37,6 +37,10 @@ _MEAN_BGR = np.array([104, 116, 124], np.uint8)  # ImageNet's, which is normalis
 class KeypointsToPoints(BaseTransform):
     """Place a 2D dataset's keypoints among ``POINT_NAMES``, by name. Others are dropped.
 
+    Required Keys: dataset, keypoints, keypoints_visible; optionally raw_ann_info
+    Modified Keys: keypoints, keypoints_visible, flip_indices
+    Added Keys: visibility
+
     Args:
         labels: What the labels say of visibility. ``"partial"``: a labelled point is present.
             ``"coco"``: also, an unlabelled one is absent, and the flag 1 means hidden.
@@ -74,7 +78,11 @@ class KeypointsToPoints(BaseTransform):
 
 @TRANSFORMS.register_module()
 class HipsAsLabelled(BaseTransform):
-    """Move a rendered person's 2D photo hips to where COCO's labels would have them."""
+    """Move a rendered person's 2D photo hips to where COCO's labels would have them.
+
+    Required Keys: keypoints
+    Modified Keys: keypoints
+    """
 
     def transform(self, results: dict) -> dict:
         keypoints = with_hips_as_labelled(torch.from_numpy(results["keypoints"]))
@@ -83,7 +91,12 @@ class HipsAsLabelled(BaseTransform):
 
 @TRANSFORMS.register_module()
 class SmoothAffine(TopdownAffine):
-    """``TopdownAffine`` that averages when it shrinks, so that a large photo does not alias."""
+    """``TopdownAffine`` that averages when it shrinks, so that a large photo does not alias.
+
+    Required Keys: img, bbox_center, bbox_scale; optionally bbox_rotation, keypoints
+    Modified Keys: img, bbox_scale
+    Added Keys: input_size, input_center, input_scale, transformed_keypoints
+    """
 
     def transform(self, results: dict) -> dict:
         image, size = results["img"], np.array(self.input_size)
@@ -101,6 +114,10 @@ class SmoothAffine(TopdownAffine):
 @TRANSFORMS.register_module()
 class ShadeOutsideBox(BaseTransform):
     """Fade a crop towards grey outside the person's box, which tells the network whom to pose.
+
+    Required Keys: img, bbox, input_size, input_center, input_scale; optionally keypoints,
+        keypoints_visible, transformed_keypoints
+    Modified Keys: img
 
     Args:
         from_keypoints: For training: draw a box around the labelled points, which may have been
@@ -177,6 +194,11 @@ class GenerateMeshTargets(BaseTransform):
     MMPose's flip and crop move only the 2D labels. This carries the 3D ones after them: first the
     mirror, then the turn about the camera's axis. A sample with ``intrinsics`` also gets
     ``intrinsics_crop`` and ``pelvis_cam``, which project the 3D targets exactly onto the crop.
+
+    Required Keys: bbox, img_shape, input_size, input_center, input_scale, keypoints,
+        keypoints_visible, transformed_keypoints; optionally flip, bbox_rotation, visibility,
+        points_cam, points_cam_visible, rotations, betas, twists, twists_visible, intrinsics
+    Added Keys: label_mapping_table, target_*
 
     Args:
         focal: The crop camera's focal length, as in the model's lifting head.

@@ -13,6 +13,7 @@ from feater_mm.datasets import MeshDataset
 from feater_mm.engine.pseudo_labels import PseudoLabelHook
 from feater_mm.engine.runner_parts import estimator_of
 from feater_mm.errors import InputError
+from feater_mm.models.heads.mesh_head import is_mesh_model
 from feater_mm.models.losses import LABELS_NEEDED, MeshLoss
 
 _MAX_BAD_STEPS = 10
@@ -35,7 +36,7 @@ class LabelCheckHook(Hook):
             total.update(counts)
             if (
                 counts.get("body")
-                and hasattr(head, "mesh")
+                and is_mesh_model(estimator_of(runner))
                 and source.table.body_kind != head.mesh.body.kind
             ):
                 raise InputError(

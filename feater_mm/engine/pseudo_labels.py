@@ -14,7 +14,9 @@ from feater_mm.engine.runner_parts import estimator_of
 from feater_mm.errors import InputError
 from feater_mm.models.heads.mesh_head import targets_of
 from feater_mm.models.records import MeshOutput
-from feater_mm.targets import MeshTargets, point_targets
+from feater_mm.targets import MeshTargets, Visibility, point_targets
+
+_ABSENT_BELOW, _PRESENT_ABOVE = 0.1, 0.5  # the teacher's score of a point without a label
 
 
 @HOOKS.register_module()
@@ -69,7 +71,14 @@ class PseudoLabelHook(Hook):
         labels["in_view"] = torch.where(
             labelled, targets.in_view, labels["in_view"] * mesh.point_scores
         )
+        # Labelled points are nearly all present, and alone would teach that every point is.
+        guesses = torch.where(
+            mesh.point_scores < _ABSENT_BELOW, Visibility.ABSENT, Visibility.UNKNOWN
+        )
+        guesses = guesses.masked_fill(labels["in_view"] > _PRESENT_ABOVE, Visibility.PRESENT)
+        unknown = (targets.visibility == Visibility.UNKNOWN) & ~labelled
         return labels | {
+            "visibility": torch.where(unknown, guesses, targets.visibility),
             "camera_weights": labels["camera_weights"] * trust,
             "rotations": mesh.rotations,
             "betas": mesh.betas,

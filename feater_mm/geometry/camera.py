@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from feater_mm.geometry.rotations import swing
+from feater_mm.utils.constants import constant
 
 DEPTH_RANGE = 2.2
 """Metres of depth that the d of ``uvd`` spans from -0.5 to 0.5."""
@@ -87,4 +88,4 @@ def crop_view(centre_img: Tensor, intrinsics: Tensor) -> Tensor:
     The network sees each crop as if the camera pointed at it.
     """
     ray = rays(centre_img[..., None, :], intrinsics)[..., 0, :]
-    return swing(ray.new_tensor([0, 0, 1]), ray)
+    return swing(constant([0, 0, 1], ray), ray)

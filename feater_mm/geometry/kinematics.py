@@ -5,6 +5,7 @@ from torch import Tensor
 
 from feater_mm.geometry.rotations import align, nearest_rotation, rotate, swing, twist, unit
 from feater_mm.geometry.skeleton import CHILDREN, NUM_ROTATIONS, PARENTS, bones
+from feater_mm.utils.constants import take
 
 _PELVIS_CHILDREN = slice(1, 4)
 
@@ -27,13 +28,13 @@ def world_rotations(local: Tensor) -> Tensor:
     """Chain local rotations (B, 24, 3, 3) down the tree."""
     levels = [local[:, :1]]
     for level, above in _LEVELS:
-        levels.append(levels[-1][:, above] @ local[:, level])
-    return torch.cat(levels, 1)[:, _JOINT_ORDER]
+        levels.append(take(levels[-1], above) @ take(local, level))
+    return take(torch.cat(levels, 1), _JOINT_ORDER)
 
 
 def local_rotations(world: Tensor) -> Tensor:
     """The inverse of ``world_rotations``."""
-    return torch.cat([world[:, :1], world[:, list(PARENTS[1:NUM_ROTATIONS])].mT @ world[:, 1:]], 1)
+    return torch.cat([world[:, :1], take(world, PARENTS[1:NUM_ROTATIONS]).mT @ world[:, 1:]], 1)
 
 
 def _root_by_swings(rest: Tensor, joints: Tensor) -> Tensor:
@@ -67,16 +68,20 @@ def inverse_kinematics(
     position = torch.zeros_like(joints[:, :1])
     solved = [world]
     for level, above in _LEVELS:
-        parent, target, bone = world[:, above], target_bones[:, level], rest_bones[:, level]
+        parent, target, bone = (
+            take(world, above),
+            take(target_bones, level),
+            take(rest_bones, level),
+        )
         if max_drift is not None:
-            offset = rest[:, level] - rest[:, [PARENTS[j] for j in level]]
-            position = position[:, above] + rotate(parent, offset)
-            aimed = joints[:, [CHILDREN[j] for j in level]] - position
+            offset = take(rest, level) - take(rest, [PARENTS[j] for j in level])
+            position = take(position, above) + rotate(parent, offset)
+            aimed = take(joints, [CHILDREN[j] for j in level]) - position
             length = bone.norm(dim=-1, keepdim=True)
             copied = unit(target, aimed / length) * length
             drift = (aimed - copied).detach().norm(dim=-1, keepdim=True)
             target = torch.where(drift > max_drift, copied, aimed)
-        local = swing(bone, rotate(parent.mT, target)) @ twisted[:, [j - 1 for j in level]]
+        local = swing(bone, rotate(parent.mT, target)) @ take(twisted, [j - 1 for j in level])
         world = parent @ local
         solved.append(local)
-    return torch.cat(solved, 1)[:, _JOINT_ORDER]
+    return take(torch.cat(solved, 1), _JOINT_ORDER)

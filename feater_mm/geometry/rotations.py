@@ -4,6 +4,8 @@ import roma
 import torch
 from torch import Tensor
 
+from feater_mm.utils.constants import constant
+
 _SQUARINGS = 16
 
 
@@ -70,7 +72,7 @@ def _quaternion_form() -> Tensor:
     return (both / 4).reshape(16, 9).T.float()
 
 
-_QUATERNION_FORM = _quaternion_form()
+_QUATERNION_FORM, _IDENTITY_4 = _quaternion_form(), torch.eye(4)
 
 
 def nearest_rotation(matrices: Tensor) -> Tensor:
@@ -78,7 +80,7 @@ def nearest_rotation(matrices: Tensor) -> Tensor:
 
     Davenport's eigenvector, found by squaring, since ONNX has no SVD.
     """
-    form, identity = _QUATERNION_FORM.to(matrices), torch.eye(4).to(matrices)
+    form, identity = constant(_QUATERNION_FORM, matrices), constant(_IDENTITY_4, matrices)
     flat = unit(matrices.detach().reshape(-1, 9), form[:, 15], eps=1e-15)
     # The shift makes the largest eigenvalue the largest in size too.
     power = (flat @ form).reshape(-1, 4, 4) + identity

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from feater_mm.utils.constants import constant, take
+
 _TREE = {  # joint: parent. The first 24 are SMPL's; HybrIK adds five leaves on the skin.
     "pelvis": None,
     "left_hip": "pelvis",
@@ -128,19 +130,19 @@ TWIST_MIRROR = [joint - 1 for joint in MIRROR[1:NUM_ROTATIONS]]
 
 def mirror_points(points: Tensor) -> Tensor:
     """Negate x and exchange sides, for the first 24, 29 or all points (..., P, 2 or 3)."""
-    swapped = points[..., MIRROR[: points.shape[-2]], :]
+    swapped = take(points, MIRROR[: points.shape[-2]], -2)
     return torch.cat([-swapped[..., :1], swapped[..., 1:]], -1)
 
 
 def mirror_rotations(rotations: Tensor) -> Tensor:
     """The rotations (..., 24, 3, 3) of the mirrored pose."""
-    signs = rotations.new_tensor([-1, 1, 1])
-    return rotations[..., MIRROR[:NUM_ROTATIONS], :, :] * signs * signs[:, None]
+    signs = constant([-1, 1, 1], rotations)
+    return take(rotations, MIRROR[:NUM_ROTATIONS], -3) * signs * signs[:, None]
 
 
 def mirror_twists(twists: Tensor) -> Tensor:
     """The twists (..., 23, 2) of the mirrored pose."""
-    return twists[..., TWIST_MIRROR, :] * twists.new_tensor([1, -1])
+    return take(twists, TWIST_MIRROR, -2) * constant([1, -1], twists)
 
 
 def landmark_of_points(landmarks: list[int]) -> list[int]:
@@ -160,14 +162,14 @@ def with_hips_as_labelled(points: Tensor) -> Tensor:
 
 def depth_steps(depths: Tensor) -> Tensor:
     """Each landmark's depth (..., L) less its parent's. The root keeps its own."""
-    return depths @ _TO_STEPS.to(depths).T
+    return depths @ constant(_TO_STEPS, depths).T
 
 
 def summed_steps(steps: Tensor) -> Tensor:
     """The inverse of ``depth_steps``."""
-    return steps @ _FROM_STEPS.to(steps).T
+    return steps @ constant(_FROM_STEPS, steps).T
 
 
 def bones(joints: Tensor) -> Tensor:
     """The vector (..., 24, 3) from each rotating joint to the child that it aims at."""
-    return joints[..., CHILDREN, :] - joints[..., :NUM_ROTATIONS, :]
+    return take(joints, CHILDREN, -2) - joints[..., :NUM_ROTATIONS, :]

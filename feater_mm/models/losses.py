@@ -32,6 +32,7 @@ from feater_mm.models.heads.landmarks import decode
 from feater_mm.models.necks.base import neck_reconstruction_error
 from feater_mm.models.records import Heatmaps, LiftedPose
 from feater_mm.targets import MeshTargets, Visibility
+from feater_mm.utils.constants import constant, take
 
 FROM_SCRATCH = "from_scratch"  # the message hub's key for a run that began without a checkpoint
 _Part = TypeVar("_Part")
@@ -88,7 +89,7 @@ def _present(value: _Part | None, part: str) -> _Part:
 
 
 def _links(points: Tensor) -> Tensor:
-    return points[:, 1:NUM_JOINTS] - points[:, PARENTS[1:]]
+    return points[:, 1:NUM_JOINTS] - take(points, PARENTS[1:])
 
 
 def uvd(prediction: Prediction, targets: MeshTargets) -> Tensor:
@@ -110,7 +111,7 @@ def volumes(prediction: Prediction, targets: MeshTargets) -> Tensor:
         size = shares.shape[2]
         true = (targets.uvd[:, :NUM_JOINTS, axis, None] + 0.5) * size
         # Two bins share the target, so that its mean is the label.
-        target = (1 - (torch.arange(size).to(true) - true).abs()).clamp(min=0)
+        target = (1 - (constant(range(size), true) - true).abs()).clamp(min=0)
         errors.append(-(target * (shares + 1e-20).log()).sum(2))
     return labelled_mean(torch.stack(errors, 2), targets.uvd_weights[:, :NUM_JOINTS])
 
@@ -129,7 +130,7 @@ def bone_directions(prediction: Prediction, targets: MeshTargets) -> Tensor:
         F.normalize(_links(points), dim=-1, eps=0.01)
         for points in (prediction.lifted.points_cam, targets.points_cam)
     )
-    weights = targets.points_weights[:, 1:NUM_JOINTS] * targets.points_weights[:, PARENTS[1:]]
+    weights = targets.points_weights[:, 1:NUM_JOINTS] * take(targets.points_weights, PARENTS[1:])
     return labelled_mean((predicted - true).abs(), weights)
 
 
@@ -166,9 +167,9 @@ def _landmark_labels(found: Heatmaps, targets: MeshTargets) -> tuple[Tensor, Ten
     """The true (x, y) cells (B, L, 2), their weights (B, L), and the visibility (B, L)."""
     count, height, width = found.log_cells.shape[1:]
     points = LANDMARKS_WITH_HEELS[:count]
-    u, v = (targets.uvd[:, points, :2] + 0.5).unbind(-1)
-    states = targets.visibility[:, points]
-    weights = targets.uvd_weights[:, points, 0] * (states != Visibility.ABSENT)
+    u, v = (take(targets.uvd[..., :2], points) + 0.5).unbind(-1)
+    states = take(targets.visibility, points)
+    weights = take(targets.uvd_weights[..., 0], points) * (states != Visibility.ABSENT)
     return torch.stack([u * width, v * height], -1) - 0.5, weights, states
 
 
@@ -190,8 +191,8 @@ def keypoints(prediction: Prediction, targets: MeshTargets) -> Tensor:
     found = _present(prediction.heatmaps, "a heatmap head")
     cells, weights, _ = _landmark_labels(found, targets)
     points = LANDMARKS_WITH_HEELS[: cells.shape[1]]
-    misses = decode(found.log_cells.exp()).uv - targets.uvd[:, points, :2]
-    tolerances = misses.new_tensor(_OKS_TOLERANCES[: len(points)])
+    misses = decode(found.log_cells.exp()).uv - take(targets.uvd[..., :2], points)
+    tolerances = constant(_OKS_TOLERANCES[: len(points)], misses)
     distances = ((misses.square().sum(-1) + 1e-6).sqrt() / tolerances).log1p()
     return labelled_mean(distances, weights)
 
@@ -211,9 +212,9 @@ def visibility(prediction: Prediction, targets: MeshTargets) -> Tensor:
 def depth_hints(prediction: Prediction, targets: MeshTargets) -> Tensor:
     """L1 on the depths that the maps give for landmarks in view, and twice on their steps."""
     hints = _present(prediction.lifted.depth_hints, "PriorLifting")
-    weights = (targets.points_weights * targets.in_view)[:, LANDMARKS]
-    errors = hints - targets.uvd[:, LANDMARKS, 2]
-    steps = labelled_mean(depth_steps(errors).abs(), weights * weights[:, LANDMARK_PARENTS])
+    weights = take(targets.points_weights * targets.in_view, LANDMARKS)
+    errors = hints - take(targets.uvd[..., 2], LANDMARKS)
+    steps = labelled_mean(depth_steps(errors).abs(), weights * take(weights, LANDMARK_PARENTS))
     return labelled_mean(errors.abs(), weights) + 2 * steps
 
 

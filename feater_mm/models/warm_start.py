@@ -7,6 +7,7 @@ from mmengine.runner import CheckpointLoader
 from torch import nn
 
 from feater_mm.weights.files import state_dict_of
+from feater_mm.weights.fit import load_strictly
 
 
 @WEIGHT_INITIALIZERS.register_module()
@@ -24,4 +25,4 @@ class WarmStart:
         stored = state_dict_of(CheckpointLoader.load_checkpoint(self.checkpoint, "cpu"))
         kept = {k: v for k, v in stored.items() if not k.startswith(self.new_parts)}
         new = {k: v for k, v in estimator.state_dict().items() if k.startswith(self.new_parts)}
-        estimator.load_state_dict(kept | new)
+        load_strictly(estimator, kept | new, f"Expected {self.checkpoint} to hold the other parts.")

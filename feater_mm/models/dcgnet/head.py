@@ -16,6 +16,7 @@ from feater_mm.geometry.skeleton import CHILDREN, NUM_BETAS, NUM_ROTATIONS, PARE
 from feater_mm.models.heads.mesh_head import Features, MeshHead, targets_of
 from feater_mm.models.losses import SurfacePrediction
 from feater_mm.models.records import MeshOutput, full_precision
+from feater_mm.utils.constants import constant, take
 
 # What completion hides: everything from one of these joints outwards.
 LIMB_ROOTS = [
@@ -91,9 +92,9 @@ class DCGNetHead(MeshHead):
     def _regressed(self, maps: Tensor) -> tuple[MeshOutput, Tensor]:
         body, (moves, camera) = self.mesh.body, self.initial(maps)
         with full_precision(maps):
-            facing = UPRIGHT_FROM_CAM.to(moves)
+            facing = constant(UPRIGHT_FROM_CAM, moves)
             still = torch.cat(
-                [facing[None], torch.eye(3).to(moves).expand(NUM_ROTATIONS - 1, 3, 3)]
+                [facing[None], torch.eye(3, device=moves.device).expand(NUM_ROTATIONS - 1, 3, 3)]
             )
             pelvis, zero = body.point_template[0], torch.zeros_like(camera[:, :1, None])
             template = MeshOutput(
@@ -146,10 +147,12 @@ class DCGNetHead(MeshHead):
 
         if self.training:
             return self._hide(
-                mesh, camera, torch.rand(len(maps), len(LIMB_ROOTS)) < self.completion
+                mesh,
+                camera,
+                torch.rand(len(maps), len(LIMB_ROOTS), device=maps.device) < self.completion,
             )
         if self.hidden_in_tests is not None:
-            chosen = torch.arange(len(LIMB_ROOTS)) == self.hidden_in_tests
+            chosen = torch.arange(len(LIMB_ROOTS), device=maps.device) == self.hidden_in_tests
             return self._hide(mesh, camera, chosen[None])
         return _Start(mesh, camera, torch.zeros_like(self.mesh.down(mesh.vertices)[..., :1]))
 
@@ -157,11 +160,11 @@ class DCGNetHead(MeshHead):
         """Collapse the chosen limbs (B, 9) into the joints that they hang from."""
         body = self.mesh.body
         with full_precision(mesh.vertices):
-            bones = _IN_LIMB * chosen[..., None]
+            bones = constant(_IN_LIMB, chosen) * chosen[..., None]
             bones = (bones & (bones.cumsum(1) == 1)).to(mesh.vertices)  # A whole arm comes first.
             shares = body.skin_weights @ bones.mT
             share = shares.sum(2, keepdim=True).expand(len(camera), -1, -1)
-            moves = shares @ mesh.points_cam[:, LIMB_ROOTS] - share * mesh.vertices
+            moves = shares @ take(mesh.points_cam, LIMB_ROOTS) - share * mesh.vertices
             points = mesh.points_cam + body.point_regressor @ moves
         collapsed = mesh._replace(vertices=mesh.vertices + moves, points_cam=points)
         return _Start(collapsed, camera, self.mesh.down(share))
@@ -181,7 +184,7 @@ class DCGNetHead(MeshHead):
             # How surely, and how far from the mesh, the ends of each node's bones were seen.
             misses = mesh.points_uv - cam_to_uv(mesh.points_cam, camera, self.focal)
             seen = torch.cat([mesh.point_scores[..., None], (20 * misses).tanh()], 2).detach()
-            ends = skin @ torch.cat([seen[:, :NUM_ROTATIONS], seen[:, list(CHILDREN)]], 2)
+            ends = skin @ torch.cat([seen[:, :NUM_ROTATIONS], take(seen, CHILDREN)], 2)
             features = torch.cat([4 * nodes, hidden, torch.cat([ends, under], 2) * (1 - hidden)], 2)
         moves = self.mesh(features)
         with full_precision(maps):

@@ -8,6 +8,7 @@ from mmpose.registry import MODELS
 from torch import Tensor
 
 from feater_mm.models.necks.base import neck_reconstruction_error
+from feater_mm.utils.constants import constant
 
 
 @MODELS.register_module()
@@ -48,7 +49,7 @@ def bump(cells: Tensor, maps: Tensor, radius: float, power: int) -> Tensor:
 
 def expected_index(probabilities: Tensor) -> Tensor:
     """The mean position along the last axis."""
-    return probabilities @ torch.arange(probabilities.shape[-1]).to(probabilities)
+    return probabilities @ constant(range(probabilities.shape[-1]), probabilities)
 
 
 def expected_cell(maps: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from feater_mm.geometry.skeleton import LANDMARKS, LANDMARKS_WITH_HEELS, MIRROR
 from feater_mm.models.heads.heatmap import bump, expected_cell
 from feater_mm.models.pointwise import gelu
 from feater_mm.models.records import Heatmaps, Landmarks, full_precision
+from feater_mm.utils.constants import take
 
 _MIRROR = [LANDMARKS_WITH_HEELS.index(MIRROR[point]) for point in LANDMARKS_WITH_HEELS]
 _WINDOW = 3  # cells
@@ -27,7 +28,7 @@ def decode(heatmaps: Tensor) -> Landmarks:
 
 def mirror(values: Tensor) -> Tensor:
     """The heatmaps (B, L, H, W), or the scores (B, L), of the mirrored crop."""
-    swapped = values[:, _MIRROR[: values.shape[1]]]
+    swapped = take(values, _MIRROR[: values.shape[1]])
     return swapped.flip(-1) if values.ndim == 4 else swapped
 
 

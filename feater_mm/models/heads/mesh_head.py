@@ -25,6 +25,7 @@ from feater_mm.models.heads.landmarks import find_landmarks
 from feater_mm.models.losses import Prediction
 from feater_mm.models.records import Heatmaps, Landmarks, LiftedPose, MeshOutput, full_precision
 from feater_mm.targets import MeshTargets, Visibility
+from feater_mm.utils.constants import take
 
 Features = tuple[Tensor, ...]
 
@@ -152,13 +153,13 @@ class FeatERMeshHead(MeshHead):
             rotations, (vertices, points) = self.mesh(lifted)
             uv, scores, count = lifted.uvd[..., :2], lifted.scores, lifted.uvd.shape[1]
             if count < points.shape[1]:  # The mesh supplies the points that were not lifted.
-                camera = fit_crop_camera(points[:, :count], uv, scores + 1e-3, self.lifting.focal)
-                uv = torch.cat([uv, cam_to_uv(points[:, count:], camera, self.lifting.focal)], 1)
-                scores = torch.cat([scores, scores[:, ANCHORS[count:]]], 1)
+                camera = fit_crop_camera(points[:, :count], uv, scores + 1e-3, self.focal)
+                uv = torch.cat([uv, cam_to_uv(points[:, count:], camera, self.focal)], 1)
+                scores = torch.cat([scores, take(scores, ANCHORS[count:])], 1)
             if lifted.landmarks is not None and lifted.landmarks.visibility is not None:
                 uv = _with_landmarks(uv, lifted.landmarks)
                 scores = lifted.landmarks.scores * lifted.landmarks.visibility
-                scores = F.pad(scores, (0, 1))[:, _LANDMARK_OF]
+                scores = take(F.pad(scores, (0, 1)), _LANDMARK_OF)
         return MeshOutput(vertices, rotations, lifted.betas, points, uv, scores)
 
     def loss(
@@ -181,8 +182,8 @@ class FeatERMeshHead(MeshHead):
 def _with_landmarks(uv: Tensor, landmarks: Landmarks) -> Tensor:
     """All points (B, P, 2), with the heatmaps' positions for the landmarks that they found."""
     trust = (landmarks.scores[..., None] / _LEAST_SCORE).clamp(max=1)
-    found = torch.lerp(uv[:, LANDMARKS_WITH_HEELS], landmarks.uv, trust)
-    return torch.cat([uv, found], 1)[:, _LANDMARK_ELSE_POINT]
+    found = torch.lerp(take(uv, LANDMARKS_WITH_HEELS), landmarks.uv, trust)
+    return take(torch.cat([uv, found], 1), _LANDMARK_ELSE_POINT)
 
 
 def _discounted(targets: MeshTargets, heatmaps: Heatmaps) -> MeshTargets:
@@ -190,9 +191,10 @@ def _discounted(targets: MeshTargets, heatmaps: Heatmaps) -> MeshTargets:
 
     The model that made them also guesses faces from behind, and legs that are out of view.
     """
+    presence = F.pad(heatmaps.presence.detach().sigmoid(), (0, 1), value=1)
     points = LANDMARKS_WITH_HEELS[: heatmaps.presence.shape[1]]
-    belief = torch.ones_like(targets.in_view)
-    belief[:, points] = heatmaps.presence.detach().sigmoid()
+    columns = [points.index(p) if p in points else len(points) for p in range(NUM_POINTS)]
+    belief = take(presence, columns).to(targets.in_view)
     belief = torch.where(targets.visibility == Visibility.UNKNOWN, belief, 1)
     return targets._replace(uvd_weights=targets.uvd_weights * belief[..., None])
 
@@ -203,7 +205,7 @@ def _flip_average(plain: LiftedPose, flipped: LiftedPose) -> LiftedPose:
     return plain._replace(
         uvd=(plain.uvd + mirror_points(flipped.uvd)) / 2,
         points_cam=(centred[0] + mirror_points(centred[1])) / 2,
-        scores=(plain.scores + flipped.scores[:, MIRROR[: plain.scores.shape[1]]]) / 2,
+        scores=(plain.scores + take(flipped.scores, MIRROR[: plain.scores.shape[1]])) / 2,
         betas=(plain.betas + flipped.betas) / 2,
         twists=(plain.twists + mirror_twists(flipped.twists)) / 2,
     )

@@ -23,6 +23,7 @@ from feater_mm.geometry.skeleton import (
 from feater_mm.models.heads.heatmap import bump
 from feater_mm.models.pointwise import gelu
 from feater_mm.models.records import Landmarks, LiftedPose, full_precision
+from feater_mm.utils.constants import constant, take
 
 _NUM_TWISTS = NUM_ROTATIONS - 1
 _HINT_TO_UNIT = 2 * DEPTH_RANGE  # brings a d of half a metre to 1
@@ -84,7 +85,7 @@ class PosePrior(BaseModule):
             points, betas, twists, log_scale = self.out(hidden).split(self.sizes, 1)
             guess, depth, gate = points.reshape(-1, NUM_LIFTED_POINTS, 4).split([2, 1, 1], 2)
             figure, trust, scores = (
-                nn.functional.pad(part, (0, 0, 0, 1))[:, _LANDMARK_OF]
+                take(nn.functional.pad(part, (0, 0, 0, 1)), _LANDMARK_OF)
                 for part in (figure, trust, scores)
             )
             # Where a landmark is trusted, its own position is finer than the perceptron's.
@@ -126,13 +127,13 @@ class PriorLifting(BaseModule):
 
     def _features(self, maps: Tensor, landmarks: Landmarks) -> Tensor:
         """What the maps show (B, L, hidden) of the link from each landmark to its parent."""
-        uv, parent_uv = landmarks.uv, landmarks.uv[:, LANDMARK_PARENTS]
-        cells = ((uv + parent_uv) / 2 + 0.5) * uv.new_tensor(maps.shape[:-3:-1]) - 0.5
+        uv, parent_uv = landmarks.uv, take(landmarks.uv, LANDMARK_PARENTS)
+        cells = ((uv + parent_uv) / 2 + 0.5) * constant(maps.shape[:-3:-1], uv) - 0.5
         middle = bump(cells, maps, 1.5, 2).flatten(2)
         values = maps.float().flatten(2).mT
         own = landmarks.focus.flatten(2) @ values
         between = middle @ values / middle.sum(2, keepdim=True)
-        seen = torch.cat([own, between, own[:, LANDMARK_PARENTS], 10 * (uv - parent_uv)], 2)
+        seen = torch.cat([own, between, take(own, LANDMARK_PARENTS), 10 * (uv - parent_uv)], 2)
         return gelu(self.embed(seen) + self.identity)
 
     def forward(self, maps: Tensor, landmarks: Landmarks) -> LiftedPose:

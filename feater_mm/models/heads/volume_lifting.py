@@ -11,6 +11,7 @@ from feater_mm.models.heads.heatmap import bump, expected_cell, expected_index
 from feater_mm.models.pointwise import Pointwise, gelu, pointwise
 from feater_mm.models.recompute import recomputed
 from feater_mm.models.records import Landmarks, LiftedPose, full_precision
+from feater_mm.utils.constants import constant
 
 _WIDTH = 1024  # of the regressor
 _JOINTS_AT_ONCE = 2  # Their volumes stay in the cache.
@@ -98,7 +99,7 @@ class VolumeLifting(nn.Module):
             planes = planes.reshape(-1, NUM_JOINTS, height, width)
             cells = expected_cell(planes)
             bins = torch.cat([cells, expected_index(depths)[..., None]], -1)
-            uvd = bins / bins.new_tensor([width, height, self.depth_bins]) - 0.5
+            uvd = bins / constant([width, height, self.depth_bins], bins) - 0.5
             summary = self.regressor(maps.float())
             camera = self.mean_camera + self.to_camera(summary)
             return LiftedPose(
