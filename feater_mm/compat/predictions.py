@@ -26,4 +26,4 @@ def install() -> None:
     """The inferencer is slow to import, and takes the new function if it is imported later."""
     for module in (mmpose.structures, sys.modules.get(_INFERENCER)):
         if module is not None:
-            module.split_instances = _split_instances
+            vars(module)["split_instances"] = _split_instances
