@@ -1,5 +1,7 @@
 import json
+import sys
 
+from feater_mm.benchmark.timing import peak_mb
 from feater_mm.cli import main
 
 
@@ -21,3 +23,17 @@ def test_the_benchmark_reports_every_part(tmp_path, capsys):
     }
     assert {row["batch"] for row in report["parts"]["model"]} == {1, 8}
     assert all(row["saved_mb"] > 1 for row in report["parts"]["training"])
+
+
+def test_an_annotation_file_is_timed(workspace, smpl, tmp_path):
+    inputs = workspace / "data/spin/mpii_train.npz", workspace / "data/mpii"
+    options = "--annotations", *inputs, "--body", smpl, "--json", tmp_path / "speed.json"
+    main(["benchmark", "--parts", "dataset", *map(str, options)])
+    ((row,),) = json.loads((tmp_path / "speed.json").read_text())["parts"].values()
+    assert row["samples"] == 9 and row["per_second"] > 0
+
+
+def test_the_peak_of_memory_is_left_out_where_the_system_does_not_tell_it(monkeypatch):
+    assert peak_mb() > 50
+    monkeypatch.setitem(sys.modules, "resource", None)  # as on Windows
+    assert peak_mb() is None
