@@ -1,6 +1,7 @@
 """Reading, tracking and smoothing."""
 
 import io
+from dataclasses import replace
 from fractions import Fraction
 
 import av
@@ -11,8 +12,11 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 from feater_mm.errors import InputError
+from feater_mm.media.replay import replay
 from feater_mm.media.video import read_frames
-from tests.clips import write_video
+from feater_mm.structures.camera import Camera
+from feater_mm.structures.recorder import record
+from tests.clips import MODEL, write_video
 
 UNEVEN = np.cumsum([0, *[0.04, 0.1, 0.02] * 6])
 
@@ -227,3 +231,12 @@ def test_mjpeg_whose_frames_carry_exif_is_read(tmp_path):
             container.mux(packet)
     images = [frame.image[9, 9] for frame in read_frames(tmp_path / "camera.avi")]
     assert_allclose(images, [(200, 40, 60)] * 3, atol=3)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "ts"])
+def test_a_second_pass_gives_the_first_ones_pictures(suffix, tmp_path):
+    path = encode(tmp_path / f"clip.{suffix}")
+    camera = Camera.from_focal((64, 64), 64, "given")
+    frames = [replace(frame, camera=camera) for frame in read_frames(path, 1.83, 2.1)]
+    again = list(replay(path, record(frames, MODEL)))
+    assert len(again) == 7 and np.array_equal(again, [frame.image for frame in frames])
