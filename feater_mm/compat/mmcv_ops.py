@@ -4,10 +4,12 @@ PyPI has no wheel of mmcv, only of mmcv-lite, which lacks the compiled operators
 MMDetection import those at module level, though the models here call none but ``nms``.
 """
 
+import pkgutil
 import sys
 from collections.abc import Callable
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -44,3 +46,5 @@ class _StandIn(MetaPathFinder, Loader):
 def install() -> None:
     """Add the stand-in last, so that Python asks for it only where the real one is missing."""
     sys.meta_path.append(_StandIn())
+    # mmcv and MMEngine look for the operators with this function, which Python 3.14 removed.
+    vars(pkgutil).setdefault("find_loader", lambda name: (spec := find_spec(name)) and spec.loader)
