@@ -2,7 +2,7 @@
 # make test                     lint, types and tests
 # Both first build .venv, with the first of these Pythons that is there, or with PYTHON=...
 SUITS = -c "import sys; sys.exit(sys.version_info < (3, 10))" 2>/dev/null
-PYTHON ?= $(shell for name in python3.11 python3.12 python3.13 python3.10 python3 python; do \
+PYTHON ?= $(shell for name in python3.11 python3.12 python3.13 python3.14 python3.10 python3 python; do \
     $$name $(SUITS) && break; done; echo $$name)
 BIN := .venv/bin
 OUT ?= results
