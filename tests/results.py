@@ -43,4 +43,5 @@ def assert_same_people(found, expected):
     for ours, theirs in zip(found, expected, strict=True):
         for one, other in zip(ours, theirs, strict=True):
             for name, value in vars(other).items():
-                np.testing.assert_allclose(getattr(one, name), value, atol=2e-4, err_msg=name)
+                if value is not None:
+                    np.testing.assert_allclose(getattr(one, name), value, atol=2e-4, err_msg=name)

@@ -21,7 +21,7 @@ _MODEL_OPTIONS = (
     *("model", "weights", "body", "backend", "precision", "device", "focal", "flip_test"),
     *("detector", "detector_weights", "detector_threshold", "max_people"),
 )
-_JOB_OPTIONS = ("save", "start", "end", "smooth", "track_ids", "side_view")
+_JOB_OPTIONS = ("save", "start", "end", "smooth", "track_ids", "side_view", "height", "in_place")
 
 
 def _infer(args: argparse.Namespace) -> None:
@@ -153,10 +153,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--detector-threshold", type=float, metavar="SCORE", help="default: 0.9 for DETR, else 0.4")
     add("--boxes", type=Path, metavar="COCO_JSON", help="use these in place of a detector")
     add("--max-people", type=int, metavar="N", help="only the N largest of those detected")
+    add("--height", type=float, metavar="METRES", help="the main person's, for true scale")
     add = infer.add_argument_group("video").add_argument
     add("--start", type=float, default=0, metavar="SECONDS")
     add("--end", type=float, metavar="SECONDS")
     add("--track-ids", type=_numbers, metavar="0,2", help="keep only these tracks")
+    add("--in-place", action="store_true", help="leave out the travel: for games and treadmills")
     add("--no-smooth", dest="smooth", action="store_false", help="keep each frame's own estimate")
     add = _add_model_options(infer)
     add("--flip-test", action="store_true", help="average with the mirrored crop")

@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Collection, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from feater_mm.inference.inferencer import Inferencer
 from feater_mm.media.images import read_picture
 from feater_mm.media.replay import replay
 from feater_mm.media.video import seconds_of
-from feater_mm.motion.steps import refine
+from feater_mm.motion.steps import check_fit_options, refine
 from feater_mm.outputs.json_file import journalled
 from feater_mm.outputs.naming import reserved
 from feater_mm.outputs.overlay import drawn_live
@@ -40,11 +40,15 @@ class Options:
     end: float | None = None
     smooth: bool = True
     track_ids: Collection[int] | None = None
+    height: float | None = None
+    in_place: bool = False
 
 
 def run_jobs(inferencer: Inferencer, jobs: Sequence[Job], options: Options) -> bool:
     """Whether every input could be read. One that cannot is named, and the others go on."""
     check_kinds(options.save, inferencer.info, options.side_view)
+    fitted = options.smooth and not any(isinstance(job.source, int) for job in jobs)
+    check_fit_options(inferencer.info, fitted, options.height, options.in_place)
     if options.boxes is None:
         inferencer.detector  # noqa: B018  (Its faults are not any one input's.)
     planned, succeeded = {job.stem.name.casefold() for job in jobs}, True
@@ -74,7 +78,8 @@ def _picture(inferencer: Inferencer, job: Job, options: Options) -> tuple[Clip, 
     frame = inferencer.estimate(
         frame, options.boxes.of(path, *frame.size) if options.boxes else None
     )
-    clip = refine(record([frame], inferencer.info, is_video=False, source=job.mark))
+    clip = record([frame], inferencer.info, is_video=False, source=job.mark)
+    clip = refine(clip, height=options.height)
     target = Target(job.stem, lambda: [frame.image], options.side_view)
     return clip, write_kinds(clip, target, options.save)
 
@@ -87,9 +92,8 @@ def _video(
     live, kinds, drawn = isinstance(job.source, int), set(options.save), []
     target = Target(job.stem, side_view=options.side_view)
     range_of_times = options.start, options.end
-    frames = inferencer.video(
-        job.source, *range_of_times, options.smooth and live, options.track_ids
-    )
+    track_ids = options.track_ids if live else None  # A file's ids are final only at its end.
+    frames = inferencer.video(job.source, *range_of_times, options.smooth and live, track_ids)
     if "json" in kinds:
         frames = journalled(frames, inferencer.info, job.mark, target)
     if live and "overlay" in kinds:
@@ -108,9 +112,10 @@ def _video(
     finally:
         if len(recorder):
             clip = recorder.finish(complete=complete, source=job.mark)
-            clip = refine(clip, options.smooth and not live)
+            fitting = options.height, options.in_place, options.track_ids
+            clip = refine(clip, options.smooth and not live, *fitting)
             images = partial(replay, Path(job.name), clip)
-            written = write_kinds(clip, Target(job.stem, images, options.side_view), kinds)
+            written = write_kinds(clip, replace(target, images=images, sound=Path(job.name)), kinds)
     if not len(recorder):
         raise InputError("has no frame in that range.")
     return clip, written + drawn

@@ -1,7 +1,8 @@
 """The Python interface: pictures and videos in, people out."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,15 +20,17 @@ from feater_mm.inference.loading import choose_device
 from feater_mm.media.images import ImageLike, read_picture
 from feater_mm.media.video import read_frames
 from feater_mm.motion.smoothing import smooth_stream
-from feater_mm.motion.steps import refine
+from feater_mm.motion.steps import check_fit_options, refine
 from feater_mm.outputs.naming import mark_of
 from feater_mm.structures.camera import Camera
 from feater_mm.structures.clip import Clip
 from feater_mm.structures.detection import Detector, VideoDetector
 from feater_mm.structures.person import Frame, Frames, Person
 from feater_mm.structures.recorder import record
-from feater_mm.tracking.measures import largest
+from feater_mm.tracking.stream import tracked
 from feater_mm.tracking.tracker import Tracker
+from feater_mm.tracking.turning import Trunk, pose_turned
+from feater_mm.tracking.upright import find_people
 
 Boxes = Sequence[Sequence[float]] | np.ndarray
 
@@ -115,13 +118,11 @@ class Inferencer:
         """A frame taken by itself, with its people and the camera that they are placed in."""
         camera = self._camera_of(frame)
         if boxes is None and self.detector:
-            boxes, scores = self.detector(frame.image)
-            kept = largest(boxes, self.max_people)
-            boxes, scores = boxes[kept], scores[kept]
+            pose, trunk = partial(pose_turned, self.estimator, camera), Trunk(self.keypoint_names)
+            people = find_people(self.detector, pose, trunk, frame.image, self.max_people)
         else:
             boxes = checked_boxes([[0, 0, *frame.size]] if boxes is None else boxes, *frame.size)
-            scores = np.ones(len(boxes), np.float32)
-        people = self.estimator(frame.image, boxes, scores, camera)
+            people = self.estimator(frame.image, boxes, np.ones(len(boxes), np.float32), camera)
         return replace(frame, people=people, camera=camera)
 
     def video(
@@ -136,11 +137,11 @@ class Inferencer:
 
         Args:
             start: With ``end``, the range of times to read, in seconds.
-            smooth: Smooth each track's motion, and give it one shape. Frames then arrive up to
-                half a second late.
+            smooth: Smooth each track's motion, and give it one shape. Frames then arrive half
+                a second later. ``clip`` fits a whole file instead, which is more exact.
             track_ids: Leave out everyone else.
         """
-        frames = self._tracked(read_frames(source, start, end), track_ids)
+        frames = self._tracked(read_frames(source, start, end), track_ids, isinstance(source, int))
         return smooth_stream(frames, self.info) if smooth else frames
 
     def clip(
@@ -150,26 +151,36 @@ class Inferencer:
         end: float | None = None,
         smooth: bool = True,
         track_ids: Collection[int] | None = None,
+        height: float | None = None,
+        in_place: bool = False,
     ) -> Clip:
-        """The whole result for a video, as ``feater infer`` saves it. Arguments as ``video``'s."""
-        frames = self.video(source, start, end, False, track_ids)
+        """The whole result for a video, as ``feater infer`` saves it: fitted, and on a floor.
+
+        Args:
+            height: The main person's, in metres. The arguments before it are as ``video``'s.
+            in_place: Leave the travel out of the world's motion.
+        """
+        check_fit_options(self.info, smooth, height, in_place)
+        frames = self.video(source, start, end, False)
         mark = mark_of(source if isinstance(source, int) else Path(source).expanduser())
-        return refine(record(frames, self.info, source=mark), smooth)
+        return refine(record(frames, self.info, source=mark), smooth, height, in_place, track_ids)
 
     def _camera_of(self, frame: Frame) -> Camera:
         if self.focal is not None:
             return Camera.from_focal(frame.size, self.focal, "given")
         return frame.camera or Camera.from_focal(frame.size, default_focal(*frame.size), "assumed")
 
-    def _tracked(self, frames: Frames, track_ids: Collection[int] | None) -> Frames:
-        tracker = None
-        for frame in frames:
-            camera = self._camera_of(frame)
-            if self.detector is None:
-                people = self.estimate(frame).people
-            else:
-                pose = partial(self.estimator, camera=camera)
-                tracker = tracker or Tracker(self.detector, pose, self.links, self.max_people)
-                people = tracker(frame.image, frame.time)
-            people = [p for p in people if track_ids is None or p.track_id in track_ids]
-            yield replace(frame, people=people, camera=camera)
+    def _tracker_for(self, frame: Frame) -> Tracker:
+        assert self.detector is not None
+        pose = partial(pose_turned, self.estimator, self._camera_of(frame))
+        trunk = Trunk(self.keypoint_names)
+        return Tracker(self.detector, pose, self.links, self.max_people, trunk=trunk)
+
+    def _tracked(self, frames: Frames, track_ids: Collection[int] | None, live: bool) -> Frames:
+        with closing(frames):
+            found: Iterable[Frame] = map(self.estimate, frames)
+            if self.detector is not None:
+                found = tracked(frames, self._tracker_for, look_back=not live)
+            for frame in found:
+                people = [p for p in frame.people if track_ids is None or p.track_id in track_ids]
+                yield replace(frame, people=people, camera=self._camera_of(frame))

@@ -1,6 +1,9 @@
 """Write H.264 video that plays wherever it breaks off, and while it downloads."""
 
 import contextlib
+import heapq
+import warnings
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -9,6 +12,8 @@ import av
 import cv2
 import numpy as np
 
+from feater_mm.errors import InputError
+from feater_mm.media.sound import sound_packets
 from feater_mm.utils.atomic import GrowingFile, atomic_path
 
 _CLOCK = Fraction(1, 90_000)
@@ -32,10 +37,13 @@ class VideoEncoder:
     Args:
         rate: The usual number of frames a second. Each frame keeps its own time.
         tag: A text for the file's first kilobyte.
+        sound: The video that the frames' times refer to. Its sound is added on closing.
     """
 
-    def __init__(self, path: Path, rate: float, tag: str = "feater_mm") -> None:
-        self.path, self._tag = path, tag
+    def __init__(
+        self, path: Path, rate: float, tag: str = "feater_mm", sound: Path | None = None
+    ) -> None:
+        self.path, self._tag, self._sound = path, tag, sound
         self._rate = Fraction(rate).limit_denominator(1001) or Fraction(1, 1001)
         self._file, self._pending = GrowingFile(path), _Pending()
         self._stream: Any = None
@@ -64,7 +72,11 @@ class VideoEncoder:
             self._flush()
         if not self._failed:
             with contextlib.suppress(OSError):  # Without room for a copy, the fragments stay.
-                self._defragment()
+                try:
+                    self._defragment(self._sound)
+                except (InputError, av.FFmpegError, ValueError):
+                    self._defragment(None)
+                    warnings.warn(f"{self._sound}: its sound could not be kept.", stacklevel=2)
 
     def _open(self, image: np.ndarray) -> Any:
         flags = "empty_moov+default_base_moof+frag_every_frame"
@@ -97,7 +109,7 @@ class VideoEncoder:
             self._failed = False
             content.clear()
 
-    def _defragment(self) -> None:
+    def _defragment(self, sound: Path | None) -> None:
         """Editors seek poorly in fragments."""
         with (
             atomic_path(self.path) as partial,
@@ -106,7 +118,14 @@ class VideoEncoder:
         ):
             stream = copy.add_stream_from_template(source.streams.video[0])
             self._label(stream)
-            for packet in source.demux(video=0):
-                if packet.size:
-                    packet.stream = stream
-                    copy.mux(packet)
+
+            def pictures() -> Iterator[av.Packet]:
+                for packet in source.demux(video=0):
+                    if packet.size:
+                        packet.stream = stream
+                        yield packet
+
+            end = self._origin + float(self._last_pts * _CLOCK + 1 / self._rate)
+            audio = sound_packets(sound, self._origin, end, copy) if sound else ()
+            for packet in heapq.merge(pictures(), audio, key=lambda p: p.dts * p.time_base):
+                copy.mux(packet)

@@ -45,12 +45,13 @@ def read_frames(source: str | Path | int, start: float = 0, end: float | None = 
 
 def seconds_of(path: Path) -> float | None:
     """A video's length, if its file states it."""
-    with _opened(path) as (container, _):
+    with opened(path) as (container, _):
         return container.duration and container.duration / av.time_base
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+def opened(path: Path) -> Iterator[tuple[Any, Any]]:
+    """PyAV's container of a local file, and its video stream."""
     try:
         # An absolute path cannot be mistaken for a URL.
         options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
@@ -154,7 +155,7 @@ def _deinterlaced(timed: Iterator[Timed]) -> Iterator[Timed]:
 
 
 def _file(path: Path, start: float, end: float) -> Frames:
-    with _opened(path) as (container, stream):
+    with opened(path) as (container, stream):
         kind, faults = container.format.name, list[str]()
         # Only these two are sure to have timestamps and an index to seek by.
         seekable = start > 1 and kind.startswith(("mov", "matroska"))

@@ -54,7 +54,8 @@ def find_floor(clip: Clip) -> Clip:
     return replace(clip, cameras=(camera, *clip.cameras[1:]))
 
 
-def _turning_up(direction: np.ndarray) -> np.ndarray:
+def turning_up(direction: np.ndarray) -> np.ndarray:
+    """The shortest rotation (..., 3, 3) that turns a direction (..., 3) onto y."""
     return swing(torch.tensor(direction), torch.tensor(_UP)).numpy()
 
 
@@ -67,7 +68,7 @@ def _level(joints: np.ndarray, foot_heights: np.ndarray) -> tuple[np.ndarray, np
     # People balance over their feet, so on average they point up.
     axes = joints[:, POINT["neck"]] - joints[:, FEET].mean(1)
     axes = axes[axes[:, 1] > 0.75 * np.linalg.norm(axes, axis=1)]
-    rotation = _turning_up(np.median(axes, 0) if len(axes) else _UP)
+    rotation = turning_up(np.median(axes, 0) if len(axes) else _UP)
 
     def lower_soles(rotation: np.ndarray) -> np.ndarray:
         soles = joints[:, FEET] @ rotation.T - foot_heights[..., None] * _UP
@@ -84,5 +85,5 @@ def _level(joints: np.ndarray, foot_heights: np.ndarray) -> tuple[np.ndarray, np
         return np.concatenate([robust, _TRUSTED_SPREAD * plane[:2]])
 
     slope_x, slope_z, _ = least_squares(residuals, np.zeros(3)).x
-    rotation = _turning_up(np.array([-slope_x, 1, -slope_z])) @ rotation
+    rotation = turning_up(np.array([-slope_x, 1, -slope_z])) @ rotation
     return rotation, -np.median(lower_soles(rotation), 0)

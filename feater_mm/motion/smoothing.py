@@ -1,7 +1,7 @@
-"""Smooth each track by local regression over its past and its future, so that nothing lags."""
+"""Smoothing without lag, for what the fit does not cover: keypoints, and streams."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,16 +11,18 @@ from feater_mm.body import Body
 from feater_mm.errors import InputError
 from feater_mm.geometry.rotations import nearest_rotation
 from feater_mm.geometry.skeleton import NUM_JOINTS, bones
-from feater_mm.structures.clip import Clip, ModelInfo, as_batch
+from feater_mm.motion.filters import robust_spline, steady_clock
+from feater_mm.structures.clip import ModelInfo, as_batch
 from feater_mm.structures.person import Frame, Frames
-from feater_mm.structures.track import Poses, Track, map_arrays
-from feater_mm.utils.spool import Spool
+from feater_mm.structures.track import Poses, Track
 
 _HALF_WINDOW = 0.5  # seconds
 _MAX_AHEAD = 32  # frames; bounds a stream's memory for slow-motion video
 _POSE_SIGMA = 0.05  # seconds. A quadratic fit of this width keeps motion up to about 5 Hz.
 _DEPTH_SIGMA = 0.22  # One camera measures depth ten times worse than it does sideways motion.
 _LEAST_DEPTH = 0.05  # metres
+_KEYPOINT_HERTZ = 6.0
+_KEYPOINT_OUTLIER = 0.06  # of the person's size
 
 
 def local_fit(
@@ -51,35 +53,22 @@ def local_fit(
     return terms[:, 0]
 
 
-def smooth(clip: Clip) -> Clip:
-    """The clip with smooth tracks, each of one shape: the mean over its first half second."""
-    times = clip.times
-    # The window of each frame, as a stream would have it.
-    firsts = np.searchsorted(times, times - _HALF_WINDOW)
-    aheads = (times[at : at + _MAX_AHEAD] - time for at, time in enumerate(times))
-    lasts = [at + np.count_nonzero(ahead <= _HALF_WINDOW) for at, ahead in enumerate(aheads)]
-
-    def rows_of(track: Track) -> Iterator[Track]:
-        betas = None
-        for frame in track.frames:
-            start, stop = np.searchsorted(track.frames, (firsts[frame], lasts[frame] + 1))
-            window = track[start:stop]
-            row = _smooth_row(window, times[window.frames] - times[frame], betas, clip.model)
-            betas = row.poses.betas[0] if row.poses else None
-            yield row
-
-    def smooth_track(track: Track) -> Track:
-        rows = rows_of(track)
-        spools = map_arrays(Spool, next(rows))
-        for row in rows:
-            map_arrays(Spool.append, spools, row)
-        return map_arrays(Spool.close, spools)
-
-    return replace(clip, tracks=tuple(map(smooth_track, clip.tracks)))
+def smooth_keypoints(times: np.ndarray, track: Track) -> Track:
+    """A whole track without gaps, with smooth keypoints. ``times`` are its rows'."""
+    times, observations = steady_clock(times), []
+    for seen in track.observations:
+        sizes = (seen.box[:, 2:] - seen.box[:, :2]).max(1).clip(1)
+        weights = (seen.score > 0)[:, None] * seen.keypoint_scores.clip(0.05, 1)
+        curves = [
+            robust_spline(times, path, own, _KEYPOINT_HERTZ, _KEYPOINT_OUTLIER * sizes)
+            for path, own in zip(seen.keypoints.swapaxes(0, 1), weights.T, strict=True)
+        ]
+        observations.append(replace(seen, keypoints=np.stack(curves, 1).astype(np.float32)))
+    return replace(track, observations=tuple(observations))
 
 
 def smooth_stream(frames: Iterable[Frame], model: ModelInfo) -> Frames:
-    """``smooth`` for a stream: each frame comes out as soon as enough of its future is in."""
+    """Each frame comes out as soon as enough of its future is in. A track keeps its first shape."""
     ahead: deque[Frame] = deque()
     window: deque[tuple[float, dict[int, Track]]] = deque()
     shapes: dict[int, np.ndarray] = {}
@@ -122,7 +111,7 @@ def _smooth_row(
     observations = []
     for seen, now in zip(window.observations, row.observations, strict=True):
         size = (now.box[0, 2:] - now.box[0, :2]).max()
-        keypoints = local_fit(times, seen.keypoints, _POSE_SIGMA, 2, 0.06 * size)
+        keypoints = local_fit(times, seen.keypoints, _POSE_SIGMA, 2, _KEYPOINT_OUTLIER * size)
         observations.append(replace(now, keypoints=keypoints.astype(np.float32)[None]))
     row = replace(row, observations=tuple(observations))
     if window.poses is None or model.body is None:

@@ -1,6 +1,7 @@
-"""All tracks as skinned, animated characters in one binary glTF 2.0 file."""
+"""All tracks as skinned, animated characters, and the camera, in one binary glTF 2.0 file."""
 
 import json
+import math
 import struct
 from collections import defaultdict
 from pathlib import Path
@@ -10,11 +11,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from feater_mm.body import Body
+from feater_mm.geometry.camera import UPRIGHT_FROM_CAM
 from feater_mm.geometry.skeleton import NUM_ROTATIONS, PARENTS
 from feater_mm.outputs.rig import BONE_NAMES, Rig
 from feater_mm.outputs.target import Target
 from feater_mm.render.overlay import person_colour
 from feater_mm.render.raster import vertex_normals
+from feater_mm.structures.camera import Camera
 from feater_mm.structures.clip import Clip
 from feater_mm.utils.atomic import atomic_write
 
@@ -50,6 +53,9 @@ class _Document:
             min=rows.min(0).tolist(),
             max=rows.max(0).tolist(),
         )
+
+    def sampler(self, keys: int, values: np.ndarray, interpolation: str = "LINEAR") -> dict:
+        return {"input": keys, "output": self.array(values), "interpolation": interpolation}
 
     def encode(self, generator: str) -> bytes:
         if self.buffer:
@@ -108,19 +114,44 @@ def _character(
     return [armature, document.add("nodes", name=f"{name}_mesh", mesh=mesh, skin=skin), *bones]
 
 
+def _quaternions(rotations: np.ndarray) -> np.ndarray:
+    """q and -q are one rotation (T, ..., 3, 3), but some engines go the long way between them."""
+    turns = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat()
+    turns = turns.reshape(*rotations.shape[:-2], 4)
+    turns[1:] *= np.where((turns[1:] * turns[:-1]).sum(-1) < 0, -1, 1).cumprod(0)[..., None]
+    return turns
+
+
+def _camera(
+    document: _Document, camera: Camera, times: np.ndarray, name: str
+) -> tuple[int, list[tuple[int, str, dict]]]:
+    """A camera's node and curves. glTF cannot animate a zoom, so the lens is the median one."""
+    assert camera.world_from_cam is not None
+    (width, height), poses = camera.size, camera.world_from_cam
+    focal = np.median(camera.intrinsics_at(np.arange(len(times)))[:, 1, 1])
+    lens = {"yfov": 2 * math.atan(height / 2 / focal), "aspectRatio": width / height, "znear": 0.05}
+    turns = _quaternions(poses[:, :3, :3] @ UPRIGHT_FROM_CAM.numpy())  # glTF's looks along -z.
+    paths = {"rotation": turns, "translation": poses[:, :3, 3]}
+    node = document.add(
+        "nodes",
+        name=name,
+        camera=document.add("cameras", name=name, type="perspective", perspective=lens),
+        **{path: values[0].tolist() for path, values in paths.items()},
+    )
+    if not np.ptp(poses, axis=0).any():
+        return node, []
+    keys = document.array(times - times[0])
+    return node, [(node, path, document.sampler(keys, values)) for path, values in paths.items()]
+
+
 def _curves(
     document: _Document, rig: Rig, bones: list[int], times: np.ndarray
 ) -> list[tuple[int, str, dict]]:
     """Each animated node, its property and its sampler."""
-
-    def sampler(keys: int, values: np.ndarray, interpolation: str = "LINEAR") -> dict:
-        return {"input": keys, "output": document.array(values), "interpolation": interpolation}
-
+    sampler = document.sampler
     own = times[(times >= rig.times[0]) & (times <= rig.times[-1])]
     rotations, pelvis = rig.at(own)
-    turns = Rotation.from_matrix(rotations.reshape(-1, 3, 3)).as_quat().reshape(len(own), -1, 4)
-    # q and -q are one rotation, but some engines go the long way round between them.
-    turns[1:] *= np.where((turns[1:] * turns[:-1]).sum(2) < 0, -1, 1).cumprod(0)[..., None]
+    turns = _quaternions(rotations)
     keys = document.array(own - times[0])
     curves = [(bone, "rotation", sampler(keys, turns[:, j])) for j, bone in enumerate(bones)]
     curves.append((bones[0], "translation", sampler(keys, pelvis)))
@@ -147,6 +178,9 @@ def write(clip: Clip, target: Target) -> Path:
             armature, mesh, *bones = _character(document, rig, body, shared)
             roots += [armature, mesh]
             curves += _curves(document, rig, bones, clip.times)
+        for at, camera in enumerate(c for c in clip.cameras if min(c.size)):
+            node, own = _camera(document, camera, clip.times, f"camera_{at}" if at else "camera")
+            roots, curves = roots + [node], curves + own
         channels = [
             {"sampler": index, "target": {"node": node, "path": path}}
             for index, (node, path, _) in enumerate(curves)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from feater_mm.structures.camera import Camera
-from feater_mm.structures.clip import ModelInfo
+from feater_mm.structures.clip import Clip, ModelInfo
 
 FORMAT_VERSION = 1
 """Added keys leave it as it is. ``reading`` supplies those that an earlier file lacks."""
@@ -23,4 +23,12 @@ def header_of(model: ModelInfo, camera: Camera, is_video: bool, source: str) -> 
         "image_size": list(camera.size),
         "focal": camera.focal,
         "focal_source": camera.focal_source,
+    }
+
+
+def header_of_clip(clip: Clip) -> dict[str, Any]:
+    """The same, with what is known only once the whole clip is."""
+    return header_of(clip.model, clip.camera, clip.is_video, clip.source) | {
+        "cuts": [int(clip.indices[at]) for at in clip.cuts],
+        "in_place": any(track.travel is not None for track in clip.tracks),
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from feater_mm.outputs.header import header_of
+from feater_mm.outputs.header import header_of, header_of_clip
 from feater_mm.outputs.target import Target
 from feater_mm.structures.clip import Clip, ModelInfo
 from feater_mm.structures.person import Frames, Person
@@ -17,6 +17,8 @@ _FINISHED, _UNFINISHED = b"\n]}\n", b'\n], "complete": false}\n'
 
 
 def _rounded(array: np.ndarray) -> list:
+    if array.dtype == bool:
+        return array.tolist()
     return array.astype(float).round(7).tolist()  # all that float32 holds, in half the text
 
 
@@ -34,9 +36,11 @@ def write(clip: Clip, target: Target) -> Path:
     """``<stem>.json``."""
     world_from_cam = clip.camera.world_from_cam
     with atomic_write(target.path("json")) as file:
-        file.write(_opening(header_of(clip.model, clip.camera, clip.is_video, clip.source)))
+        file.write(_opening(header_of_clip(clip)))
         for at, people in enumerate(clip.people(vertices=False)):
-            more = {} if world_from_cam is None else {"world_from_cam": world_from_cam[at]}
+            more = {"intrinsics": clip.camera.intrinsics_at(at)}
+            if world_from_cam is not None:
+                more["world_from_cam"] = world_from_cam[at]
             file.write(b",\n" * bool(at) + _line(clip.indices[at], clip.times[at], people, **more))
         file.write(_FINISHED if clip.complete else _UNFINISHED)
     return target.path("json")

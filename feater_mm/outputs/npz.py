@@ -8,10 +8,15 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from feater_mm.geometry.skeleton import NUM_BETAS, NUM_JOINTS, NUM_ROTATIONS
-from feater_mm.outputs.header import header_of
+from feater_mm.outputs.header import header_of_clip
 from feater_mm.outputs.target import Target
 from feater_mm.structures.clip import Clip
 from feater_mm.utils.atomic import atomic_write
+
+
+def _rotation_vectors(matrices: np.ndarray) -> np.ndarray:
+    vectors = Rotation.from_matrix(matrices).as_rotvec() if len(matrices) else np.zeros((0, 3))
+    return vectors.astype(np.float32)
 
 
 def _arrays(clip: Clip) -> dict[str, Any]:
@@ -26,11 +31,12 @@ def _arrays(clip: Clip) -> dict[str, Any]:
 
     keypoints, points = len(clip.model.keypoint_names), len(clip.model.point_names)
     arrays = {
-        **header_of(clip.model, clip.camera, clip.is_video, clip.source),
+        **header_of_clip(clip),
         "source": np.bytes_(clip.source),
         "complete": clip.complete,
         "frame_indices": clip.indices,
         "frame_times": clip.times,
+        "frame_intrinsics": clip.camera.intrinsics_at(np.arange(len(clip.times))),
         "frame_index": clip.indices.repeat(counts).astype(np.int64),
         "time": clip.times.repeat(counts),
         "track_id": np.array([person.track_id for person in people], np.int64),
@@ -45,8 +51,7 @@ def _arrays(clip: Clip) -> dict[str, Any]:
         arrays["world_from_cam"] = clip.camera.world_from_cam
     if clip.model.body is not None:
         matrices = column("rotations", NUM_ROTATIONS, 3, 3).reshape(-1, 3, 3)
-        pose = Rotation.from_matrix(matrices).as_rotvec() if people else np.zeros(0)
-        pose = pose.astype(np.float32).reshape(len(people), 3 * NUM_ROTATIONS)
+        pose = _rotation_vectors(matrices).reshape(len(people), 3 * NUM_ROTATIONS)
         arrays |= {
             "global_orient": pose[:, :3],
             "body_pose": pose[:, 3:],
@@ -56,6 +61,13 @@ def _arrays(clip: Clip) -> dict[str, Any]:
             "intrinsics": column("intrinsics", 3, 3),
             "faces": clip.model.body.faces,
         }
+        if clip.camera.world_from_cam is not None:
+            turns = clip.camera.world_from_cam[:, :3, :3].repeat(counts, 0)
+            arrays["joints_world"] = joints = column("joints_world", NUM_JOINTS, 3)
+            arrays["global_orient_world"] = _rotation_vectors(turns @ matrices[::NUM_ROTATIONS])
+            arrays["transl_world"] = arrays["transl"] + joints[:, 0] - arrays["joints_cam"][:, 0]
+        if all(track.contacts is not None for track in clip.tracks):
+            arrays["contacts"] = column("contacts", 2) > 0
     return arrays
 
 

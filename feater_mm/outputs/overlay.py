@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from feater_mm.media.encoder import VideoEncoder
 from feater_mm.outputs.target import Target
-from feater_mm.render.overlay import draw_meshes, draw_skeletons, from_the_side
+from feater_mm.render.overlay import draw_label, draw_meshes, draw_skeletons, from_the_side
 from feater_mm.structures.clip import Clip, ModelInfo
 from feater_mm.structures.person import Frames, Person
 from feater_mm.utils.atomic import atomic_write
@@ -19,10 +19,10 @@ _WEBCAM_RATE = 30
 
 
 class Painter:
-    """Draws a clip's frames in turn. Each track keeps its colour."""
+    """Draws a clip's frames in turn. Each track keeps its colour, and with ``labels`` its id."""
 
-    def __init__(self, model: ModelInfo, side_view: bool = False) -> None:
-        self.model, self.side_view = model, side_view
+    def __init__(self, model: ModelInfo, side_view: bool = False, labels: bool = True) -> None:
+        self.model, self.side_view, self.labels = model, side_view, labels
         self._pivot_cam: np.ndarray | None = None
 
     def __call__(self, image: np.ndarray, people: list[Person]) -> np.ndarray:
@@ -31,10 +31,12 @@ class Painter:
         if body is None:
             keypoints = [person.keypoints for person in people]
             scores = [person.keypoint_scores for person in people]
-            return draw_skeletons(image, keypoints, scores, self.model.links, ids)
+            return self._labelled(
+                draw_skeletons(image, keypoints, scores, self.model.links, ids), people
+            )
         meshes = np.array([person.vertices_cam for person in people])
         intrinsics: Any = people[0].intrinsics if people else None
-        image = draw_meshes(image, meshes, body.faces, intrinsics, ids=ids)
+        image = self._labelled(draw_meshes(image, meshes, body.faces, intrinsics, ids=ids), people)
         if not self.side_view:
             return image
         if people:  # The side camera trails the nearest person, so that their own motion shows.
@@ -45,18 +47,27 @@ class Painter:
         side = draw_meshes(np.full_like(image, 48), meshes, body.faces, intrinsics, 1, ids)
         return np.hstack([image, side])
 
+    def _labelled(self, image: np.ndarray, people: list[Person]) -> np.ndarray:
+        for person in people if self.labels else ():
+            # A box jumps whenever the detector runs, and the keypoints do not.
+            (_, top), (_, bottom) = person.keypoints.min(0), person.keypoints.max(0)
+            place = np.median(person.keypoints[:, 0]), top - 0.14 * (bottom - top)
+            draw_label(image, person.track_id, place)
+        return image
+
 
 def write(clip: Clip, target: Target) -> Path:
     """``<stem>.jpg`` or ``<stem>.mp4``, in a second pass over the input."""
     assert target.images is not None
-    paint = Painter(clip.model, target.side_view)
+    paint = Painter(clip.model, target.side_view, labels=clip.is_video)
     overlays = map(paint, target.images(), clip.people())
     if not clip.is_video:
         with atomic_write(target.path("jpg")) as file:
             Image.fromarray(next(overlays)).save(file, "JPEG", quality=92, comment=clip.source)
         return target.path("jpg")
     times = tqdm(clip.times, f"{target.stem.name}: overlay", leave=False, disable=None)
-    with closing(VideoEncoder(target.path("mp4"), 1 / clip.frame_time, clip.source)) as encoder:
+    encoder = VideoEncoder(target.path("mp4"), 1 / clip.frame_time, clip.source, target.sound)
+    with closing(encoder):
         for time, overlay in zip(times, overlays, strict=False):
             encoder.add(overlay, time)
     return encoder.path

@@ -86,7 +86,22 @@ def _clip(document: Document, body: str | Path | Body, path: Path) -> Clip:
     if "world_from_cam" in frames[0]:
         poses = np.array([frame["world_from_cam"] for frame in frames], float).reshape(-1, 4, 4)
         clip = replace(clip, cameras=(replace(camera, world_from_cam=poses),))
-    return clip
+    if "intrinsics" in frames[0]:
+        zoom = np.array([frame["intrinsics"][0][0] for frame in frames]) / camera.focal
+        if np.abs(zoom - 1).max() > 1e-6:
+            clip = replace(clip, cameras=(replace(clip.camera, zoom=zoom),))
+    if document.get("in_place"):
+        clip = replace(clip, tracks=tuple(_with_travel(t, clip, frames) for t in clip.tracks))
+    return replace(
+        clip, cuts=tuple(np.searchsorted(clip.indices, document.get("cuts", [])).tolist())
+    )
+
+
+def _with_travel(track: Track, clip: Clip, frames: list[Document]) -> Track:
+    """The travel is what the saved world coordinates lack."""
+    rows = (row for at in track.frames for row in frames[at]["people"])
+    saved = [row["joints_world"][0] for row in rows if row["track_id"] == track.track_id]
+    return replace(track, travel=clip.in_world(track).joints[:, 0] - np.array(saved))
 
 
 def _person(row: Document) -> Person:
@@ -145,9 +160,11 @@ def _npz_document(archive: Any) -> Document:
     }
     for at, index in enumerate(row_indices):
         frames[index]["people"].append({name: column[at] for name, column in rows.items()})
-    for frame, pose in zip(frames.values(), arrays.pop("world_from_cam", ()), strict=False):
-        frame["world_from_cam"] = pose
-    document = {name: arrays[name].tolist() for name in arrays.keys() - {"transl", "faces"}}
+    for key, name in (("world_from_cam", "world_from_cam"), ("intrinsics", "frame_intrinsics")):
+        for frame, matrix in zip(frames.values(), arrays.pop(name, ()), strict=False):
+            frame[key] = matrix
+    derived = {"transl", "transl_world", "global_orient_world", "faces"}
+    document = {name: arrays[name].tolist() for name in arrays.keys() - derived}
     document |= {"source": arrays["source"].item().decode(), "frames": list(frames.values())}
     if "vertices_cam" in archive.files:
         document["vertices"] = lambda: _rows_of(archive.zip, "vertices_cam.npy")

@@ -59,4 +59,5 @@ def save_clip(
         clip = replace(clip, source=mark_of(stem))
     images = partial(replay, Path(source), clip) if source else None
     with reserved(stem, clip.source) as free:
-        return write_kinds(find_floor(clip), Target(free, images, side_view), kinds)
+        target = Target(free, images, side_view, Path(source) if source else None)
+        return write_kinds(find_floor(clip), target, kinds)

@@ -16,6 +16,7 @@ class Target:
     stem: Path
     images: Callable[[], Iterable[np.ndarray]] | None = None  # reads the clip's RGB frames anew
     side_view: bool = False
+    sound: Path | None = None  # the video whose sound an overlay keeps
 
     def path(self, suffix: str) -> Path:
         """The one file of a kind. ``with_suffix`` would cut a stem at its dot."""

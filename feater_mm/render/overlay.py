@@ -95,3 +95,17 @@ def draw_skeletons(
         for pixel in pixels[visible]:
             cv2.circle(image, pixel.tolist(), thickness + 1, (255, 80, 60), -1, cv2.LINE_AA)
     return image
+
+
+def draw_label(image: np.ndarray, person: int, place: tuple[float, float]) -> None:
+    """Write a person's id on their colour, above a pixel and within the picture. In place."""
+    scale, text = max(max(image.shape) / 1600, 0.4), str(person)
+    thickness, pad = max(round(2 * scale), 1), round(6 * scale)
+    size = np.add(cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, thickness)[0], 2 * pad)
+    corner = np.minimum(np.subtract(place, size * (0.5, 1)), image.shape[1::-1] - size).clip(0)
+    (left, top), (width, height) = corner.astype(int).tolist(), size.tolist()
+    image[top : top + height, left : left + width] = 255 * person_colour(person)
+    origin = left + pad, top + height - pad
+    cv2.putText(
+        image, text, origin, cv2.FONT_HERSHEY_SIMPLEX, scale, (0, 0, 0), thickness, cv2.LINE_AA
+    )

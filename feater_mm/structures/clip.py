@@ -39,7 +39,8 @@ class ModelInfo:
                 offsets = (person.vertices_cam - self._vertices(poses, 0)) @ poses.rotations[0, 0]
                 poses = replace(poses, vertex_offsets=_row(offsets))
         observations = Observations(*map(_row, seen))
-        return Track(person.track_id, np.array([frame]), (observations,), poses)
+        contacts = None if person.contacts is None else np.asarray(person.contacts, bool)[None]
+        return Track(person.track_id, np.array([frame]), (observations,), poses, contacts)
 
     def person_of(self, track: Track, row: int, camera: Camera, vertices: bool = True) -> Person:
         """The inverse of ``track_of``. Skinning the ``vertices`` is nearly all of its cost."""
@@ -49,11 +50,18 @@ class ModelInfo:
             return person
         # smplx turns the body about its rest pelvis, and leaves the pelvis there.
         rest_pelvis = self.body.rest_points(as_batch(poses.betas[row]))[0, 0].numpy()
+        frame, joints_world = track.frames[row], None
+        if camera.world_from_cam is not None:
+            turn, shift = np.split(camera.world_from_cam[frame, :3], [3], 1)
+            travel = 0 if track.travel is None else track.travel[row]
+            joints_world = (poses.joints[row] @ turn.T + shift.T - travel).astype(np.float32)
         return replace(
             person,
+            joints_world=joints_world,
+            contacts=None if track.contacts is None else track.contacts[row],
             joints_cam=poses.joints[row],
             vertices_cam=self._vertices(poses, row) if vertices else None,
-            intrinsics=camera.intrinsics,
+            intrinsics=camera.intrinsics_at(frame),
             rotations=poses.rotations[row],
             betas=poses.betas[row],
             translation=poses.joints[row, 0] - rest_pelvis,
@@ -89,6 +97,7 @@ class Clip:
     is_video: bool = True
     complete: bool = True  # whether the input was read to its end
     source: str = "feater_mm"  # a hash of the input's path, which every saved file carries
+    cuts: tuple[int, ...] = ()  # the positions of the frames that start a new shot
 
     @property
     def camera(self) -> Camera:
@@ -118,4 +127,7 @@ class Clip:
         """A track's poses with y up, over the floor at y = 0."""
         if track.poses is None or self.camera.world_from_cam is None:
             raise ValueError("The clip has no floor. Pass it through find_floor first.")
-        return track.poses.transformed(self.camera.world_from_cam[track.frames])
+        world_from_cam = self.camera.world_from_cam[track.frames]
+        if track.travel is not None:
+            world_from_cam[:, :3, 3] -= track.travel
+        return track.poses.transformed(world_from_cam)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feater_mm.structures.camera import Camera
+from feater_mm.structures.camera import Background, Camera
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,8 @@ class Person:
     translation: np.ndarray | None = None  # (3,)
     points_img: np.ndarray | None = None  # (P, 2) all that the network saw, never smoothed
     point_scores: np.ndarray | None = None  # (P,)
+    joints_world: np.ndarray | None = None  # (29, 3) y up, over the floor; in a clip only
+    contacts: np.ndarray | None = None  # (2,) whether the left and right foot are planted
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,7 @@ class Frame:
     people: list[Person]
     image: np.ndarray  # (H, W, 3) RGB, upright
     camera: Camera | None = None  # A reader leaves it out if the file does not state its lens.
+    background: Background | None = None  # in a video whose people are tracked
 
     @property
     def size(self) -> tuple[int, int]:

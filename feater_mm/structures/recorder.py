@@ -1,11 +1,12 @@
 """The one place where frames of people are regrouped into tracks."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from feater_mm.structures.camera import Camera
+from feater_mm.structures.camera import Background, Camera
 from feater_mm.structures.clip import Clip, ModelInfo
 from feater_mm.structures.person import Frame
 from feater_mm.structures.track import Track, map_arrays
@@ -20,6 +21,7 @@ class ClipRecorder:
         self._camera: Camera | None = None
         self._indices: list[int] = []
         self._times: list[float] = []
+        self._backgrounds: list[Background] = []
         self._spools: dict[int, Track] = {}  # with a ``Spool`` in place of each array
 
     def __len__(self) -> int:
@@ -34,6 +36,7 @@ class ClipRecorder:
                 map_arrays(Spool.append, self._spools[row.track_id], row)
             else:
                 self._spools[row.track_id] = map_arrays(Spool, row)
+        self._backgrounds.append(frame.background or Background())
         self._indices.append(frame.index)
         self._times.append(frame.time)
 
@@ -45,7 +48,9 @@ class ClipRecorder:
         tracks = [track[: np.searchsorted(track.frames, len(self))] for track in tracks]
         indices, times = np.array(self._indices[: len(self)]), np.array(self._times, float)
         kept = tuple(track for track in tracks if len(track))
-        return Clip(self.model, (self._camera,), indices, times, kept, **fields)
+        camera = replace(self._camera, backgrounds=tuple(self._backgrounds[: len(self)]))
+        cuts = tuple(at for at, shown in enumerate(camera.backgrounds) if at and shown.is_cut)
+        return Clip(self.model, (camera,), indices, times, kept, **{"cuts": cuts, **fields})
 
 
 def record(frames: Iterable[Frame], model: ModelInfo, **fields: Any) -> Clip:

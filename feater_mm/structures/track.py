@@ -48,6 +48,8 @@ class Track:
     frames: np.ndarray  # (T,) rising positions in the clip's ``times``
     observations: tuple[Observations, ...]  # one for each of the clip's cameras
     poses: Poses | None  # A 2D model has none.
+    contacts: np.ndarray | None = None  # (T, 2) whether the left and right foot are planted
+    travel: np.ndarray | None = None  # (T, 3) left out of the world's motion, to keep it in place
 
     def __len__(self) -> int:
         return len(self.frames)

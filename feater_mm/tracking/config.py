@@ -36,10 +36,19 @@ class TrackerConfig:
     min_margin: float = 0.08  # around those: room for a limb to move in before the next frame
     max_margin: float = 0.4
     min_box_side: float = 2  # pixels within the picture
+    max_shrink: float = 1.5  # of the box, a second
     velocity_memory: float = 0.15  # the time constants of the running means,
     appearance_memory: float = 0.7
     crowded_velocity_memory: float = 0.4  # and the same while others overlap the person
     crowded_appearance_memory: float = 4.0
+
+    # Turning the picture, for people who lie or flip
+    upright_tilt: float = 0.6  # quarter turns of the trunk, from which another turn is tried
+    sure_pose: float = 0.75  # the confidence below which a picture's people may be upside down
+    turn_gain: float = 0.02  # in the mean score, that a turned picture must bring
+    turn_interval: float = 0.3  # after a turn that brought none
+    tumbling_time: float = 0.4  # for which someone who tumbles is followed, however unsure
+    same_part: float = 0.7  # the share of a box within another, from which they are one person
 
     # Masking whoever stands in front
     occluder_iou: tuple[float, float] = (0.05, 0.5)  # A box that overlaps more is this person's.
@@ -52,5 +61,13 @@ class TrackerConfig:
     unit_distance: float = 0.3  # costs 1, and grows by ``distance_growth`` a second of absence
     distance_growth: float = 0.8
     unit_appearance: float = 15.0  # CIELAB units that cost 1, or 2 after a long absence
+    other_clothes: float = 25.0  # From one sure pose to the next, this much is a stranger.
     absence_cost: float = 0.2  # of a long one
     long_absence: float = 1.0  # Velocity is extrapolated no further.
+
+    # Mending whole tracks
+    sure_end: float = 0.7  # A track ends where its confidence falls below this share of the usual.
+    ghost_time: float = 0.35  # What is sure for less is nobody.
+    duplicate_track_distance: float = 0.12
+    max_gap: float = 0.5  # that is filled, or across which two tracks are joined
+    join_distance: float = 0.25  # from where the first was heading

@@ -25,16 +25,33 @@ def ious(a: Boxes, b: Boxes) -> np.ndarray:
     return box_iou(first, second).numpy()
 
 
+def containments(a: Boxes, b: Boxes) -> np.ndarray:
+    """The share of the smaller box of each pair that lies in the other."""
+    first, second = np.reshape(a, (-1, 1, 2, 2)), np.reshape(b, (1, -1, 2, 2))
+    sides = np.minimum(first, second)[:, :, 1] - np.maximum(first, second)[:, :, 0]
+    areas = (np.diff(boxes, axis=2).prod((2, 3)) for boxes in (first, second))
+    return sides.clip(0).prod(2) / np.minimum(*areas).clip(1e-6)
+
+
 def assign(costs: np.ndarray, limit: float) -> dict[int, int]:
     """The Hungarian matching from rows to columns, of the pairs that cost less than ``limit``."""
     pairs = zip(*linear_sum_assignment(costs.clip(max=limit)), strict=True)
     return {row: column for row, column in pairs if costs[row, column] < limit}
 
 
+def confidences(scores: np.ndarray) -> np.ndarray:
+    """The mean of the better half of the keypoints' scores (..., K)."""
+    return np.sort(scores)[..., scores.shape[-1] // 2 :].mean(-1)
+
+
 def confidence(person: Person) -> float:
-    """The mean score of the better half of the keypoints."""
-    scores = np.sort(person.keypoint_scores)
-    return float(scores[len(scores) // 2 :].mean())
+    """``confidences`` for one person."""
+    return float(confidences(person.keypoint_scores))
+
+
+def quality(person: Person) -> float:
+    """The mean score of all keypoints: of two poses of one person, the higher shows more."""
+    return float(person.keypoint_scores.mean())
 
 
 def size(person: Person) -> float:
@@ -42,11 +59,15 @@ def size(person: Person) -> float:
     return float((person.box[2:] - person.box[:2]).max())
 
 
-def keypoint_bounds(person: Person, least_score: float) -> np.ndarray:
-    """The box around the visible keypoints. An unsure pose is held to a lower score."""
-    seen = person.keypoints[person.keypoint_scores >= min(least_score, confidence(person) / 2)]
-    seen = seen if len(seen) else person.keypoints
-    return np.concatenate([seen.min(0), seen.max(0)])
+def visible(person: Person, least_score: float) -> np.ndarray:
+    """Which keypoints (K,) are seen. An unsure pose is held to a lower score."""
+    scores = person.keypoint_scores
+    return scores >= min(least_score, confidence(person) / 2, scores.max())
+
+
+def bounds_of(points: np.ndarray) -> np.ndarray:
+    """The box around points (N, 2)."""
+    return np.concatenate([points.min(0), points.max(0)])
 
 
 def shared_weights(person: Person, other: Person) -> np.ndarray:

@@ -7,28 +7,30 @@ found them.
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from feater_mm.structures.detection import VideoDetector
-from feater_mm.structures.person import Person
+from feater_mm.structures.detection import Detections, VideoDetector
+from feater_mm.structures.person import Frame, Person
 from feater_mm.tracking.appearance import Appearance, Links, mask_people
 from feater_mm.tracking.config import TrackerConfig
 from feater_mm.tracking.measures import (
     assign,
+    bounds_of,
     confidence,
+    containments,
     ious,
-    keypoint_bounds,
     largest,
     pose_distance,
+    quality,
     shared_weights,
     size,
+    visible,
 )
-
-PoseFunction = Callable[[np.ndarray, np.ndarray, np.ndarray], list[Person]]
-"""From an RGB picture, boxes and their scores to one person for each box."""
+from feater_mm.tracking.turning import PoseFunction, Trunk, detect_turned
+from feater_mm.tracking.upright import best_turn
 
 _OUTWARDS = (-1, -1, 1, 1)
 _ROUNDING = 1e-3  # seconds
@@ -41,7 +43,11 @@ class _Observation:
     person: Person
     margins: np.ndarray  # (4,) from the keypoints' bounds out to the detected box, in box sizes
     reference: float  # the pose's confidence at that time
+    boxed: np.ndarray  # (K,) the keypoints that were visible then
+    turn: int = 0  # of the picture, as in ``turning``
     misses: int = 0
+    turn_tried: float = -math.inf  # when another turn last brought nothing
+    tumbled: float = -math.inf  # when the pose was last sure, and its trunk far from upright
 
 
 @dataclass
@@ -52,12 +58,25 @@ class _TrackState:
     appearance: Appearance
     config: TrackerConfig
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))  # pixels a second
+    alone: bool = False
 
     def predicted_box(self, time: float) -> np.ndarray:
-        bounds = keypoint_bounds(self.last.person, self.config.visible_score)
-        margins = self.last.margins
+        """A limb that is lost for a frame stays in the box, or it could never be found again."""
+        person, margins, elapsed = self.last.person, self.last.margins, time - self.time
+        config, inner = self.config, person.box - margins * _OUTWARDS * size(person)
+        lost = person.keypoints[self.last.boxed].clip(inner[:2], inner[2:])
+        bounds = bounds_of(
+            np.vstack([person.keypoints[visible(person, config.visible_score)], lost])
+        )
         side = ((bounds[2:] - bounds[:2]) / (1 - margins[:2] - margins[2:])).max()
-        return bounds + margins * _OUTWARDS * side + np.tile(self.velocity * (time - self.time), 2)
+        box = bounds + margins * _OUTWARDS * side
+        sides, change = box[2:] - box[:2], math.exp(config.max_shrink * abs(elapsed))
+        if confidence(person) < config.keep_alive_confidence:  # Its keypoints may be anywhere.
+            longer = min(sides.max(), size(person) * change**0.5)
+            box += _OUTWARDS * np.tile(sides.clip(max=longer) - sides, 2) / 2
+        missing = np.clip(size(person) / change - sides.max(), 0, sides.max())
+        box += np.tile(sides == sides.max(), 2) * _OUTWARDS * missing / 2
+        return box + np.tile(self.velocity * elapsed, 2)
 
     def cost(self, person: Person, appearance: Appearance, time: float) -> float:
         config, absence = self.config, time - self.time
@@ -67,6 +86,9 @@ class _TrackState:
         allowed = config.unit_distance + config.distance_growth * absence
         place = pose_distance(self.last.person, person, shift) / allowed
         clothes = self.appearance.distance(appearance) / config.unit_appearance
+        sure = min(confidence(person), confidence(self.last.person)) > config.sure_pose
+        if sure and self.alone and clothes * config.unit_appearance > config.other_clothes:
+            return config.max_cost  # as after a cut that leaves the background as it was
         return place + clothes * (1 + staleness) + config.absence_cost * staleness
 
     def update(self, seen: _Observation, appearance: Appearance, time: float, alone: bool) -> None:
@@ -74,11 +96,11 @@ class _TrackState:
         memories = config.velocity_memory, config.appearance_memory
         if not alone:
             memories = config.crowded_velocity_memory, config.crowded_appearance_memory
-        velocity_rate, appearance_rate = (-math.expm1(-elapsed / memory) for memory in memories)
+        velocity_rate, appearance_rate = (-math.expm1(-abs(elapsed) / m) for m in memories)
         step = np.average(now.keypoints - before.keypoints, 0, shared_weights(before, now))
         self.velocity += (step / elapsed - self.velocity) * velocity_rate
         self.appearance = self.appearance.blended(appearance, appearance_rate)
-        self.last, self.time = seen, time
+        self.last, self.time, self.alone = seen, time, alone
 
 
 class Tracker:
@@ -87,6 +109,7 @@ class Tracker:
     Args:
         links: The pairs of keypoints that limbs join.
         max_people: Follow no more at once. The largest come first.
+        trunk: Without one, the picture is never turned.
     """
 
     def __init__(
@@ -96,9 +119,10 @@ class Tracker:
         links: Links,
         max_people: int | None = None,
         config: TrackerConfig | None = None,
+        trunk: Trunk | None = None,
     ) -> None:
         self.detector, self.pose, self.links, self.max_people = detector, pose, links, max_people
-        self.config = config or TrackerConfig()
+        self.config, self.trunk = config or TrackerConfig(), trunk
         self._tracks: list[_TrackState] = []
         self._ids = itertools.count()
         self._previous_time = self._detection_time = -math.inf
@@ -110,20 +134,55 @@ class Tracker:
             for track in self._tracks
             if self._is_live(track) or time - track.time <= self.config.max_age
         ]
-        observations = self._follow(image, time)
+        live = list(filter(self._is_live, self._tracks))
+        observations = self._followed(live, image, time, self._live_people())
         if self._detector_is_due(observations, image, time):
             self._detection_time = time
-            observations = self._confirm(observations, image)
+            observations = self._confirm(observations, image, time)
         people = self._associate(self._without_duplicates(observations), image, time)
         self._previous_time = time
         return people
 
+    def forget(self) -> None:
+        """Start afresh, as after a cut. No id is used again."""
+        self._tracks, self._detection_time = [], -math.inf
+
+    def follow_back(self, track_id: int, earlier: Iterable[Frame]) -> None:
+        """Add someone who was just found to the frames before, latest first, while they show."""
+        config, track = self.config, replace(next(t for t in self._tracks if t.id == track_id))
+        track.velocity = np.zeros(2)
+        least = max(config.keep_alive_confidence, track.last.reference - config.confidence_drop)
+        for frame in earlier:
+            others = frame.people
+            if len(others) == self.max_people or any(p.track_id == track_id for p in others):
+                return
+            found = self._followed([track], frame.image, frame.time, others)
+            if not found or confidence(person := found[0].person) < least:
+                return
+            if any(pose_distance(person, p) < config.duplicate_track_distance for p in others):
+                return
+            appearance = Appearance.of(person, frame.image, self.links)
+            if track.appearance.distance(appearance) > config.other_clothes:
+                return
+            track.update(found[0], appearance, frame.time, alone=True)
+            others.append(replace(person, track_id=track_id))
+            others.sort(key=lambda one: one.track_id)
+
     def _is_live(self, track: _TrackState) -> bool:
         return track.time == self._previous_time
 
-    def _pose(self, image: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> list[Person]:
+    def _live_people(self) -> list[Person]:
+        return [track.last.person for track in self._tracks if self._is_live(track)]
+
+    def _pose(
+        self,
+        image: np.ndarray,
+        boxes: np.ndarray,
+        scores: np.ndarray,
+        turns: list[int],
+        others: list[Person],
+    ) -> list[Person]:
         """Pose each box with its occluders masked, whom the network would take instead."""
-        others = [track.last.person for track in self._tracks if self._is_live(track)]
         overlaps, (least, most) = ious(boxes, [p.box for p in others]), self.config.occluder_iou
         groups: dict[tuple[int, ...], list[int]] = {}
         for index, box in enumerate(boxes):
@@ -133,23 +192,53 @@ class Tracker:
                 if least < overlaps[index, at] < most
                 and other.box[3] > box[3] + self.config.occluder_drop * size(other)
             )
-            groups.setdefault(tuple(occluders), []).append(index)
+            groups.setdefault((turns[index], *occluders), []).append(index)
         people: dict[int, Person] = {}
-        for group, own in groups.items():
+        for (turn, *group), own in groups.items():
             masked = [others[at] for at in group]
             shown = mask_people(image, masked, self.links, self.config) if masked else image
-            people.update(zip(own, self.pose(shown, boxes[own], scores[own]), strict=True))
+            people.update(zip(own, self.pose(shown, boxes[own], scores[own], turn), strict=True))
         return [people[index] for index in range(len(boxes))]
 
-    def _follow(self, image: np.ndarray, time: float) -> list[_Observation]:
-        live = list(filter(self._is_live, self._tracks))
+    def _followed(
+        self, live: list[_TrackState], image: np.ndarray, time: float, others: list[Person]
+    ) -> list[_Observation]:
         boxes = np.reshape([track.predicted_box(time) for track in live], (-1, 4))
         height, width = image.shape[:2]
         boxes = boxes.clip(0, (width, height, width, height)).astype(np.float32)
         inside = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] > self.config.min_box_side).all(1))
         scores = np.array([live[i].last.person.score for i in inside], np.float32)
-        people = self._pose(image, boxes[inside], scores)
-        return [replace(live[i].last, person=p) for i, p in zip(inside, people, strict=True)]
+        people = self._pose(
+            image, boxes[inside], scores, [live[i].last.turn for i in inside], others
+        )
+        found = (replace(live[i].last, person=p) for i, p in zip(inside, people, strict=True))
+        return [self._stood_up(seen, image, time, others) for seen in found]
+
+    def _stood_up(
+        self, seen: _Observation, image: np.ndarray, time: float, others: list[Person]
+    ) -> _Observation:
+        """The pose in the turn of the picture that suits it best, as through a flip."""
+        if self.trunk is None:
+            return seen
+        config, person = self.config, seen.person
+        tilt = self.trunk.tilt(person, seen.turn)
+        unsure = confidence(person) < seen.reference - config.confidence_drop / 2
+        turns = []
+        if unsure and abs(time - seen.tumbled) < config.tumbling_time:
+            turns = [1, 2, 3]
+        elif abs(tilt) > config.upright_tilt and abs(time - seen.turn_tried) > config.turn_interval:
+            turns = [round(tilt)]
+        if turns:
+            turns = [(seen.turn + more) % 4 for more in turns]
+            boxes, scores = np.tile(person.box, (len(turns), 1)), np.full(len(turns), person.score)
+            people = [person, *self._pose(image, boxes, scores, turns, others)]
+            options = zip(people, [seen.turn, *turns], strict=True)
+            person, turn = max(options, key=lambda o: quality(o[0]) - config.turn_gain * bool(o[1]))
+            tried = time if turn == seen.turn else -math.inf
+            seen = replace(seen, person=person, turn=turn, turn_tried=tried)
+        sure = confidence(person) > config.keep_alive_confidence
+        tumbles = sure and abs(self.trunk.tilt(person)) > config.upright_tilt
+        return replace(seen, tumbled=time) if tumbles else seen
 
     def _detector_is_due(
         self, observations: list[_Observation], image: np.ndarray, time: float
@@ -166,39 +255,64 @@ class Tracker:
         just_lost = any(0 < self._previous_time - t.time < config.just_lost for t in self._tracks)
         return waited >= (config.lost_detect_interval if just_lost else config.detect_interval)
 
-    def _detected(self, person: Person, box: np.ndarray) -> _Observation:
-        config = self.config
-        margins = (box - keypoint_bounds(person, config.visible_score)) * _OUTWARDS / size(person)
+    def _detected(self, person: Person, box: np.ndarray, turn: int) -> _Observation:
+        config, boxed = self.config, visible(person, self.config.visible_score)
+        margins = (box - bounds_of(person.keypoints[boxed])) * _OUTWARDS / size(person)
         margins = margins.clip(config.min_margin, config.max_margin)
-        return _Observation(person, margins, confidence(person))
+        return _Observation(person, margins, confidence(person), boxed, turn)
 
-    def _confirm(self, followed: list[_Observation], image: np.ndarray) -> list[_Observation]:
+    def _detect(self, followed: list[_Observation], image: np.ndarray) -> tuple[Detections, int]:
+        """The detections, in the turn of the picture that everyone in it calls for."""
+        turns = {seen.turn for seen in followed}
+        turn = turns.pop() if len(turns) == 1 else 0
+        boxes, scores = found = detect_turned(self.detector.candidates, image, turn)
+        if not followed and len(boxes) and self.trunk:
+            (probe,) = self.pose(image, boxes[[scores.argmax()]], scores[[scores.argmax()]], 0)
+            if turn := best_turn(self.pose, self.trunk, image, probe, self.config):
+                found = detect_turned(self.detector.candidates, image, turn)
+        return found, turn
+
+    def _confirm(
+        self, followed: list[_Observation], image: np.ndarray, time: float
+    ) -> list[_Observation]:
         """Correct, drop and add people by a run of the detector."""
-        config, (boxes, scores) = self.config, self.detector.candidates(image)
-        overlaps, low = (
-            ious([s.person.box for s in followed], boxes),
-            scores < self.detector.threshold,
-        )
+        config, ((boxes, scores), turn) = self.config, self._detect(followed, image)
+        overlaps = ious([seen.person.box for seen in followed], boxes)
+        low = scores < self.detector.threshold
         matches = assign(1 - overlaps + config.low_score_penalty * low, 1 - config.match_iou)
-        kept, posed_again = [], []
+        kept, posed_again = [], {}
         for index, seen in enumerate(followed):
             if index not in matches:
                 least = max(config.keep_alive_confidence, seen.reference - config.confidence_drop)
-                if (overlaps[index] > config.touch_iou).any():
+                tumbles = time - seen.tumbled < config.tumbling_time  # Detectors lose a flip.
+                if tumbles or (overlaps[index] > config.touch_iou).any():
                     least = config.crowded_confidence
                 sure = confidence(seen.person)
-                if sure >= least and seen.misses < config.max_misses:
+                if sure >= least and seen.misses < config.max_misses * (1 + tumbles):
                     kept.append(replace(seen, reference=sure, misses=seen.misses + 1))
             elif overlaps[index, match := matches[index]] > config.same_box_iou:
                 person = replace(seen.person, score=float(scores[match]))
-                kept.append(self._detected(person, boxes[match]))
+                fresh = self._detected(person, boxes[match], seen.turn)
+                kept.append(replace(fresh, tumbled=seen.tumbled))
             else:
-                posed_again.append(match)
+                posed_again[match] = seen
         new = np.setdiff1d(np.flatnonzero(~low), list(matches.values()))
         room = None if self.max_people is None else self.max_people - len(kept) - len(posed_again)
         chosen = [*posed_again, *new[largest(boxes[new], room)]]
-        people = self._pose(image, boxes[chosen], scores[chosen])
-        return kept + [self._detected(person, person.box) for person in people]
+        turns = [posed_again[at].turn if at in posed_again else turn for at in chosen]
+        people = self._pose(image, boxes[chosen], scores[chosen], turns, self._live_people())
+        for at, person, own in zip(chosen, people, turns, strict=True):
+            fresh, before = self._detected(person, person.box, own), posed_again.get(at)
+            if before and self._shows_more(before.person, person):
+                fresh = replace(before, reference=confidence(before.person), misses=0)
+            kept.append(replace(fresh, tumbled=before.tumbled) if before else fresh)
+        return kept
+
+    def _shows_more(self, followed: Person, detected: Person) -> bool:
+        """Whether the detector boxed only a part of the person, such as the trunk."""
+        within = containments([followed.box], [detected.box]).item() > self.config.same_part
+        better = quality(followed) > quality(detected) + self.config.confidence_drop / 4
+        return within and better and size(followed) > size(detected)
 
     def _without_duplicates(self, observations: list[_Observation]) -> list[_Observation]:
         """Of two boxes that found one person, keep the surer."""

@@ -5,10 +5,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
-from feater_mm.motion.smoothing import local_fit, smooth, smooth_stream
-from feater_mm.structures.recorder import record
+from feater_mm.motion.smoothing import local_fit, smooth_stream
 from tests.clips import MODEL, frames_of, person, pose
-from tests.results import assert_same_people, two_walkers
 
 
 @given(st.integers(0, 2**31))
@@ -73,9 +71,3 @@ def test_a_turn_through_180_degrees_does_not_spin_even_with_a_flipped_frame():
         assert (
             Rotation.from_matrix(frame.people[0].rotations[0] @ pose(yaw)[0].T).magnitude() < 0.15
         )
-
-
-def test_a_whole_clip_is_smoothed_as_a_stream_is():
-    frames = two_walkers()
-    streamed = [frame.people for frame in smooth_stream(frames, MODEL)]
-    assert_same_people(smooth(record(frames, MODEL)).people(), streamed)

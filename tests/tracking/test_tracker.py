@@ -27,7 +27,7 @@ class Stage:
         boxes = np.float32([*self.shown.values()] * bool(self.detector_score)).reshape(-1, 4)
         return boxes, np.full(len(boxes), self.detector_score, np.float32)
 
-    def pose(self, image, boxes, scores):
+    def pose(self, image, boxes, scores, turn=0):
         people = []
         for box, score in zip(boxes, scores, strict=True):
             self.crops.append((box, image))

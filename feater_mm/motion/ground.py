@@ -1,0 +1,77 @@
+"""One floor for everyone: its height, and each person's size on it.
+
+One camera sees a small person nearby and a large one far away alike. Sizes are therefore chosen
+that bring the feet onto one floor, and who would need an unlikely size stands on something else.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from feater_mm.motion.actor import Actor
+from feater_mm.motion.contacts import levels_of, stances_of
+from feater_mm.motion.figure import SOLES
+
+_SMALLEST, _LARGEST = 0.5, 1.15  # factors on the network's size, which is an adult's
+_SPREAD = 0.06  # of their logarithm among adults
+_CHILD, _RAISED = 4.0, 3.0  # the costs of explaining a person so
+_STEP, _STEP_SHARE = 0.07, 0.04  # metres, and of the camera's height: less is no change of level
+
+
+class Footing(NamedTuple):
+    """Where a person stands, at their present size."""
+
+    level: float  # the lowest on which they stand for a fair part of their time
+    camera: float  # the camera's height meanwhile
+    weight: float  # from 0 to 1, by how long their feet are seen
+
+    @classmethod
+    def of(
+        cls, actors: Sequence[Actor], contacts: Sequence[np.ndarray], camera: float
+    ) -> "Footing":
+        """From all stretches of one person's track."""
+        heights = np.array(
+            [s.place[1] for pair in zip(actors, contacts, strict=True) for s in stances_of(*pair)]
+        )
+        if not len(heights):
+            lowest = np.concatenate(
+                [actor.at(SOLES[:, :2])[..., 1].min((1, 2)) for actor in actors]
+            )
+            return cls(float(np.median(lowest)), camera, 0.02)
+        levels = levels_of(heights, tolerance(camera - np.median(heights)))
+        seconds = sum(np.ptp(actor.times) * actor.feet_seen.mean() for actor in actors)
+        lowest = np.percentile(levels, 15, method="lower")
+        near = np.abs(levels - lowest) < tolerance(camera - lowest)
+        return cls(float(np.median(heights[near])), camera, 0.1 + 0.9 * min(seconds / 2, 1))
+
+    def scale_onto(self, floor: float) -> float:
+        """The factor on the size that puts the feet on a floor, or 1 if no likely one does."""
+        below, wanted = self.camera - self.level, self.camera - floor
+        if below < 0.3 or wanted / below > _LARGEST + _STEP / below:
+            return 1.0
+        return float(np.clip(wanted / below, _SMALLEST, _LARGEST))
+
+    def cost(self, floor: float) -> float:
+        """How unlikely a floor is, for this person."""
+        off = (self.level - floor) / (0.03 + _SPREAD * abs(self.camera - self.level))
+        rest = self.camera + self.scale_onto(floor) * (self.level - self.camera) - floor
+        sunk = 10 * (rest < -tolerance(self.camera - floor))  # Nobody is under the floor.
+        return self.weight * (min(off**2 / 2, _RAISED if off > 0 else _CHILD) + sunk)
+
+
+def tolerance(camera_height: float) -> float:
+    """The least difference between two levels that one camera, so far above them, can tell."""
+    return _STEP + _STEP_SHARE * abs(camera_height)
+
+
+def floor_under(footings: Sequence[Footing], sure: int | None = None) -> float:
+    """The likeliest floor. ``sure`` is the index of someone whose size is known."""
+    levels = np.array([footing.level for footing in footings])
+    weights = np.array([footing.weight for footing in footings])
+    candidates = levels[np.argsort(-weights)[:20]]
+    best = min(candidates, key=lambda floor: sum(footing.cost(floor) for footing in footings))
+    near = np.abs(levels - best) < 2 * tolerance(footings[0].camera - best)
+    if sure is not None and (near[sure] or levels[sure] < best):
+        return float(levels[sure])
+    return float(np.average(levels[near], weights=weights[near]))
