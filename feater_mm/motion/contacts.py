@@ -15,6 +15,8 @@ _IN_DEPTH = 0.3  # How much motion along a single camera's line of sight counts:
 _STILL, _STILL_SHARE = 0.17, 0.3  # metres a second, plus this share of both feet's mean speed
 _CREEP, _CREEP_TIME = 0.07, 0.25  # metres that a planted foot may seem to move, and in which time
 _SAME_PLACE = 0.04  # metres
+_ROLL = 0.01  # metres that one end of a foot moves, at least, as it rolls on or off
+_SLIDING = 0.8  # metres a second
 _LIFTED = 0.09  # metres over the other foot, from which a still foot bears no weight
 _BRIEF = 0.2  # seconds; a shorter stance is believed only at speed
 _LONGEST_FLIGHT = 1.5  # seconds
@@ -28,27 +30,43 @@ class Stance(NamedTuple):
     place: np.ndarray  # (3,) of the sole
 
 
-def across_sight(vectors: np.ndarray, blind_axes: np.ndarray) -> np.ndarray:
-    """Vectors (T, ..., 3) with their part along the line of sight (T, 3) shrunk."""
+def across_sight(
+    vectors: np.ndarray, blind_axes: np.ndarray, kept: np.ndarray | float = _IN_DEPTH
+) -> np.ndarray:
+    """Vectors (T, ..., 3) with their part along the line of sight (T, 3) shrunk to ``kept``."""
     axes = blind_axes.reshape(len(vectors), *[1] * (vectors.ndim - 2), 3)
-    return vectors - (1 - _IN_DEPTH) * axes * (vectors * axes).sum(-1, keepdims=True)
+    return vectors - (1 - kept) * axes * (vectors * axes).sum(-1, keepdims=True)
 
 
 def find_contacts(actor: Actor, views: Views) -> np.ndarray:
     """Whether the left and right heel and ball are planted (T, 2, 2): still, and bearing weight."""
-    times, soles = actor.times, actor.at(SOLES[:, :2])
-    velocities = across_sight(rate_of(times, soles), views.blind_axes(actor.motion.centres))
+    times, soles, centres = actor.times, actor.at(SOLES[:, :2]), actor.motion.centres
+    travel = np.linalg.norm(local_mean(times, rate_of(times, centres), 0.5), axis=1)
+    kept = _IN_DEPTH * travel.clip(0.3, 1)[:, None, None, None]
+    velocities = across_sight(rate_of(times, soles), views.blind_axes(centres), kept)
     slow = local_mean(times, velocities, 0.07)
     pace = local_mean(times, np.linalg.norm(slow, axis=3).mean((1, 2)), 0.25)
     # A runner's stance is too short to average over, and a stander's noise too large not to.
     haste = (pace / 1.2).clip(0, 1)[:, None, None, None]
     speeds = np.linalg.norm(slow + haste * (velocities - slow), axis=3)
     contacts = speeds < (_STILL + _STILL_SHARE * pace)[:, None, None]
-    contacts &= actor.feet_seen[:, None, None]
 
     step, paths = usual_step(times), slow.cumsum(0) * usual_step(times)
     for foot, end in np.ndindex(2, 2):
         _mend(contacts[:, foot, end], paths[:, foot, end], pace, step)
+    # Who neither jumps nor slides stands on the foot that moves least.
+    for rows in spans(~contacts.any((1, 2))):
+        reaches = np.linalg.norm(np.ptp(paths[rows], axis=0), axis=2)
+        rise = np.ptp(centres[max(rows.start - 1, 0) : rows.stop + 1, 1])
+        if reaches.min() < 3 * _SAME_PLACE and rise < 2 * _SAME_PLACE:
+            slowest = np.unravel_index(reaches.argmin(), reaches.shape)
+            contacts[(rows, *slowest)] = speeds[(rows, *slowest)] < _SLIDING
+    for foot in range(2):
+        for rows in spans(contacts[:, foot].any(1)):
+            _flatten(
+                contacts[rows, foot], paths[rows, foot], rows.start == 0, rows.stop == len(times)
+            )
+    contacts &= actor.feet_seen[:, None, None]
     heights = local_mean(times, soles[..., 1].min(2), 0.04)
     for foot in range(2):
         lifted = heights[:, foot] - heights[:, 1 - foot]
@@ -76,6 +94,18 @@ def _mend(still: np.ndarray, path: np.ndarray, pace: np.ndarray, step: float) ->
         still[rows] = at_end or (rows.stop - rows.start) * step > _BRIEF / (
             1 + 2 * pace[rows].mean()
         )
+
+
+def _flatten(planted: np.ndarray, paths: np.ndarray, first: bool, last: bool) -> None:
+    """Within a stance (T, 2), one end of the foot is up only if it clearly moves. In place.
+
+    A foot does roll on and off, so the stance's own start and end stay, unless the track's are.
+    """
+    for end in range(2):
+        for rows in spans(~planted[:, end]):
+            rolls = (rows.start == 0 and not first) or (rows.stop == len(planted) and not last)
+            swing = np.linalg.norm(np.ptp(paths[rows, end] - paths[rows, 1 - end], axis=0))
+            planted[rows, end] = swing < (_ROLL if rolls else 1.5 * _SAME_PLACE)
 
 
 def stances_of(actor: Actor, contacts: np.ndarray) -> list[Stance]:

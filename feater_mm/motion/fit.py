@@ -158,9 +158,9 @@ class _Shot:
         for actor in person:
             actor.reframe(self.clip.camera, self.clip.camera, figure)
 
-    def _footing(self, person: list[Actor]) -> ground.Footing:
+    def _footing(self, person: list[Actor], size: float = 1) -> ground.Footing:
         heights = np.asarray(self.clip.camera.world_from_cam)[person[0].track.frames, 1, 3]
-        return ground.Footing.of(person, [self.contacts[a] for a in person], heights.mean())
+        return ground.Footing.of(person, [self.contacts[a] for a in person], heights.mean(), size)
 
     def _find_floor(self, height: float | None) -> tuple[list[float], float]:
         """Size everyone, and move the origin onto the floor under the main person's start.
@@ -175,7 +175,8 @@ class _Shot:
             poses[:, :3, 3] *= height / self.people[main][0].figure.stature
             self._adopt(replace(self.clip.camera, world_from_cam=poses.copy()))
             self._resize(self.people[main], height)
-        footings = [self._footing(person) for person in self.people]
+        sizes = np.array([np.median((box[:, 2:] - box[:, :2]).max(1)) for box in boxes])
+        footings = list(map(self._footing, self.people, sizes / sizes[main]))
         sure = None if height is None else main
         floor = ground.floor_under(footings, sure)
         for at, (person, footing) in enumerate(zip(self.people, footings, strict=True)):

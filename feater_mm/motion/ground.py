@@ -15,7 +15,7 @@ from feater_mm.motion.figure import SOLES
 
 _SMALLEST, _LARGEST = 0.5, 1.15  # factors on the network's size, which is an adult's
 _SPREAD = 0.06  # of their logarithm among adults
-_CHILD, _RAISED = 4.0, 3.0  # the costs of explaining a person so
+_CHILD, _RAISED = 3.5, 3.0  # the costs of explaining a person so
 _STEP, _STEP_SHARE = 0.07, 0.04  # metres, and of the camera's height: less is no change of level
 
 
@@ -24,13 +24,13 @@ class Footing(NamedTuple):
 
     level: float  # the lowest on which they stand for a fair part of their time
     camera: float  # the camera's height meanwhile
-    weight: float  # from 0 to 1, by how long their feet are seen
+    weight: float  # from 0 to 1, by how long and how large their feet are seen
 
     @classmethod
     def of(
-        cls, actors: Sequence[Actor], contacts: Sequence[np.ndarray], camera: float
+        cls, actors: Sequence[Actor], contacts: Sequence[np.ndarray], camera: float, size: float
     ) -> "Footing":
-        """From all stretches of one person's track."""
+        """From all stretches of a track. ``size`` is its box's over the main person's."""
         heights = np.array(
             [s.place[1] for pair in zip(actors, contacts, strict=True) for s in stances_of(*pair)]
         )
@@ -43,7 +43,11 @@ class Footing(NamedTuple):
         seconds = sum(np.ptp(actor.times) * actor.feet_seen.mean() for actor in actors)
         lowest = np.percentile(levels, 15, method="lower")
         near = np.abs(levels - lowest) < tolerance(camera - lowest)
-        return cls(float(np.median(heights[near])), camera, 0.1 + 0.9 * min(seconds / 2, 1))
+        return cls(
+            float(np.median(heights[near])),
+            camera,
+            min(size, 1) * (0.1 + 0.9 * min(seconds / 2, 1)),
+        )
 
     def scale_onto(self, floor: float) -> float:
         """The factor on the size that puts the feet on a floor, or 1 if no likely one does."""

@@ -17,7 +17,7 @@ from feater_mm.geometry.skeleton import (
     mirror_rotations,
     other_side,
 )
-from feater_mm.motion.filters import usual_step
+from feater_mm.motion.filters import local_mean, usual_step
 from feater_mm.structures.clip import ModelInfo
 from feater_mm.structures.track import Observations, Track
 
@@ -28,6 +28,9 @@ _TURNED_WITH = {_LEGS: ("hip",), _ARMS: ("shoulder", "collar")}
 _RATE = 30  # frames a second, to which faster video is thinned
 _MEMORY = 0.17  # seconds from which a limb's next place is predicted
 _NOISE = 0.025  # of that prediction at rest, in a person's sizes
+_MERGED = 0.09  # the distance, in sizes, within which two limbs cannot be told apart from the side
+_FORGOTTEN = 0.45  # seconds, after which a limb may have gone either way
+_SHOULDERS = 0.07, 0.15  # their width in the picture, in sizes: from the side, and from the front
 _DISSENT = 8.0  # the cost of a second of overruling the network
 _CHANGE = 0.5  # the cost of starting or ceasing to
 
@@ -47,29 +50,38 @@ def _viterbi(costs: np.ndarray) -> np.ndarray:
     return bits
 
 
-def _exchanges(times: np.ndarray, gaps: np.ndarray, sure: np.ndarray) -> np.ndarray:
+def _exchanges(times: np.ndarray, gaps: np.ndarray, frontal: np.ndarray) -> np.ndarray:
     """Where to negate ``gaps`` (T, C), from right limbs to left ones, so that they move smoothly.
 
     Limbs that pass each other and limbs that bounce off each other differ only in velocity, so
-    each frame is compared with a straight line through the last few.
+    each frame is compared with a straight line through the last few. From the side, a network
+    puts both limbs on one while they are near each other, and those frames are left out.
     """
     stride = max(round(1 / _RATE / usual_step(times)), 1)
-    step, own = stride * usual_step(times), gaps[::stride]
+    step, rows = stride * usual_step(times), np.arange(0, len(times), stride)
+    rows = rows[np.linalg.norm(gaps[rows], axis=1) > _MERGED * (1 - frontal[rows])]
+    if len(rows) < 3:
+        return np.zeros(len(times), bool)
     lags = np.arange(np.clip(round(_MEMORY / step), 2, 5) + 1)
-    line = np.polyfit(lags[1:], np.eye(len(lags) - 1), 1, w=0.7 ** lags[1:])[1]
+    earlier = rows[(np.arange(len(rows))[:, None] - lags).clip(0)]
+    ages = times[rows, None] - times[earlier[:, 1:]]
+    # Weighted least squares of a line, read off at age 0.
+    weights = np.exp((ages[:, :1] - ages) / max(_MEMORY / 3, step))
+    weights /= weights.sum(1, keepdims=True)
+    mean = (weights * ages).sum(1, keepdims=True)
+    spread = (weights * (ages - mean) ** 2).sum(1, keepdims=True) + (step / 4) ** 2
+    stencils = np.column_stack([-np.ones(len(rows)), weights * (1 - mean * (ages - mean) / spread)])
+    terms = gaps[earlier] * stencils[..., None]
     bits = np.array(list(itertools.product((0, 1), repeat=len(lags))))[:, ::-1]
-    stencils = (1 - 2 * bits) * np.append(1, -line)
-    recent = own[(np.arange(len(own))[:, None] - lags).clip(0)]
-    products = (recent @ recent.swapaxes(1, 2)).reshape(len(own), -1)
-    errors = products @ (stencils[:, :, None] * stencils[:, None]).reshape(len(bits), -1).T
+    signs = ((1 - 2 * bits)[:, :, None] * (1 - 2 * bits)[:, None]).reshape(len(bits), -1)
+    products = (terms @ terms.swapaxes(1, 2)).reshape(len(rows), -1)
     # Limbs that are far apart also accelerate most.
-    allowed = _NOISE**2 + (3 * step) ** 2 * products[:, :1]
-    costs = 2 * np.log1p(errors.clip(0) / allowed) + _CHANGE * (bits[:, 0] != bits[:, 1])
-    chosen = _viterbi(costs + _DISSENT * step * sure[::stride, None] * bits[:, 0])
-    if stride == 1:
-        return chosen
-    settled = own * np.where(chosen, -1, 1)[:, None]
-    between = np.stack([np.interp(times, times[::stride], column) for column in settled.T], 1)
+    allowed = _NOISE**2 + (3 * ages[:, :1]) ** 2 * products[:, :1]
+    costs = 2 * np.log1p((products @ signs.T).clip(0) / allowed) * (ages[:, :1] < _FORGOTTEN)
+    costs += _CHANGE * (bits[:, 0] != bits[:, 1])
+    dissent = _DISSENT * step * (0.5 + 4 * frontal[rows, None])
+    settled = gaps[rows] * np.where(_viterbi(costs + dissent * bits[:, 0]), -1, 1)[:, None]
+    between = np.stack([np.interp(times, times[rows], column) for column in settled.T], 1)
     return (between * gaps).sum(1) < 0
 
 
@@ -105,10 +117,14 @@ def _limb_exchanges(
     if not left or len(times) < 3:
         return np.zeros(len(times), bool)
     right = [mirror[at] for at in left]
-    size = np.median((seen.box[:, 2:] - seen.box[:, :2]).max(1)).clip(1)
+    sizes = local_mean(times, (seen.box[:, 2:] - seen.box[:, :2]).max(1).clip(1), 0.5)[:, None]
     gaps = (seen.points_img[:, left] - seen.points_img[:, right]).reshape(len(times), -1)
-    sure = seen.point_scores[:, left + right].mean(1).clip(0.3, 1)
-    return _exchanges(times, gaps / size / np.sqrt(len(left)), sure)
+    frontal = np.ones(len(times))
+    if "left_shoulder" in names:
+        a, b = (seen.points_img[:, names.index(f"{side}_shoulder")] for side in ("left", "right"))
+        widths = local_mean(times, np.linalg.norm((a - b) / sizes, axis=1), 0.2)
+        frontal = np.interp(widths, _SHOULDERS, (0, 1))
+    return _exchanges(times, gaps / sizes / np.sqrt(len(left)), frontal)
 
 
 def _about_face(times: np.ndarray, track: Track, model: ModelInfo) -> Track:
