@@ -34,7 +34,7 @@ EXTRAS = {
         "feater_mm[runtimes]",
     ],
     "runtimes": ["onnx>=1.15", "onnxruntime>=1.17", "openvino>=2025", NUMPY_1],
-    "viewer": ["viser>=1", NUMPY_1],
+    "viewer": ["viser>=1.1.1", NUMPY_1],
     "body": ["anny==0.6.2"],
     "dev": [
         "feater_mm[runtimes,viewer]",

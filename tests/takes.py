@@ -24,19 +24,22 @@ FEET = [POINT[f"{side}_{part}"] for side in ("left", "right") for part in ("heel
 SOLE = BODY.point_template[FEET, 1].numpy() - float(BODY.template[:, 1].min())
 
 
+def _posed(times, yaw, hips, knees):
+    rotations = np.tile(pose(), (len(times), 1, 1, 1))
+    rotations[:, 0] = Rotation.from_euler("y", yaw, degrees=True).as_matrix()
+    for joints, angles in (((1, 2), hips), ((4, 5), knees), ((7, 8), -hips - knees)):
+        turns = Rotation.from_rotvec(np.outer(angles, (1, 0, 0)), degrees=True)
+        rotations[:, joints] = turns.as_matrix().reshape(-1, 2, 3, 3)
+    return Take(BODY, times, rotations, np.zeros((len(times), 3)))
+
+
 def walk(seconds=3.0, rate=30, stride=1.0, yaw=90.0, at=(0, 0, 0)):
     """Flat feet, of which one stands exactly still. Yaw 90 walks along x, and 0 along z."""
     times = np.arange(round(seconds * rate)) / rate
     phases = 2 * np.pi * 0.9 * times[:, None] + (0, np.pi)
     hips = -22 * stride * np.sin(phases)
     knees = 5 + 55 * stride * np.cos(phases).clip(0) ** 2
-    hips -= knees / 2
-    rotations = np.tile(pose(), (len(times), 1, 1, 1))
-    rotations[:, 0] = Rotation.from_euler("y", yaw, degrees=True).as_matrix()
-    for joints, angles in (((1, 2), hips), ((4, 5), knees), ((7, 8), -hips - knees)):
-        turns = Rotation.from_rotvec(np.outer(angles, (1, 0, 0)), degrees=True)
-        rotations[:, joints] = turns.as_matrix().reshape(-1, 2, 3, 3)
-    take = Take(BODY, times, rotations, np.zeros((len(times), 3)))
+    take = _posed(times, yaw, hips - knees / 2, knees)
     heels = take.points()[:, FEET[::2]]
     down = heels[..., 1].argmin(1)
     steps = -np.diff(heels, axis=0, prepend=heels[:1])[np.arange(len(times)), down]
@@ -44,6 +47,18 @@ def walk(seconds=3.0, rate=30, stride=1.0, yaw=90.0, at=(0, 0, 0)):
     path -= path.mean(0)
     path[:, 1] = SOLE[0] - heels[..., 1].min(1)
     return replace(take, pelvises=path + at)
+
+
+def jump(rise=0.4, rate=30):
+    """Crouches, flies for as long as gravity has it, and lands."""
+    flight = 2 * np.sqrt(2 * rise / 9.81)
+    times = np.arange(round((1.6 + flight) * rate)) / rate
+    since = np.maximum(0.8 - times, times - 0.8 - flight)  # from the take-off or the landing
+    bends = 45 * np.sqrt(np.sin(np.pi * (since / 0.35).clip(0, 1)).clip(0))
+    take = _posed(times, 60, *(np.outer(bends, (k, k)) for k in (-1, 2)))
+    path = (SOLE[0] * np.array([0, 1, 0]) - take.points()[:, FEET[::2]].mean(1)).astype(float)
+    path[:, 1] += (9.81 / 2 * (times - 0.8) * (0.8 + flight - times)).clip(0)
+    return replace(take, pelvises=path)
 
 
 def camera_for(take, place, pans=False, focal=1100, source="given"):
@@ -114,6 +129,10 @@ def backgrounds_of(camera, seed=0):
         matches = np.stack([before, now + rng.normal(0, 0.2, now.shape)], 1)
         found.append(Background(matches=matches if np.abs(now - before).max() > 0.01 else None))
     return tuple(found)
+
+
+def with_seen(track, **fields):
+    return replace(track, observations=(replace(track.observations[0], **fields),))
 
 
 def raw_clip(take, camera, others=(), assumed_focal=None, **options):

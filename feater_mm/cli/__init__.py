@@ -56,7 +56,7 @@ def _save(args: argparse.Namespace) -> None:
 def _view(args: argparse.Namespace) -> None:
     from feater_mm.cli.viewer import serve
 
-    serve(args.result, args.body, args.port)
+    serve(args.result, args.body, args.port, args.source)
 
 
 def _export(args: argparse.Namespace) -> None:
@@ -175,6 +175,7 @@ def _parser() -> argparse.ArgumentParser:
     view = commands.add_parser("view", help="show a result in 3D, in a browser")
     view.set_defaults(run=_view)
     _add_result_options(view)
+    view.add_argument("--source", type=Path, metavar="INPUT", help="default: its overlay")
     view.add_argument("--port", type=int, default=8080, help="on 127.0.0.1; default: %(default)s")
 
     export = commands.add_parser("export", help="write a model as one ONNX graph")

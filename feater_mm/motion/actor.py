@@ -80,7 +80,7 @@ class Actor:
         used -= {name.replace("photo_", "") for name in used if name.endswith("photo_hip")}
         columns = [at for at, name in enumerate(names) if name in used and name in POINT] or [0]
         parts = (names[at].removeprefix("left_").removeprefix("right_") for at in columns)
-        precision = visible[..., columns] * np.float32([_PRECISION.get(part, 1) for part in parts])
+        precision = visible[..., columns] * [_PRECISION.get(part, 1) for part in parts]
 
         raw = figure.motion(chained(track.poses.rotations), _pelvises(track, figure))
         at_origin = np.broadcast_to(np.eye(4), (len(clip.times), 4, 4))

@@ -27,6 +27,7 @@ class FitConfig:
 
     # The floor
     slip: float = 0.002  # the speed of a planted foot
+    settling: float = 0.08  # the same, as it lands and leaves
     sole: float = 0.003  # its height
     flat: float = 0.01  # the height of its other end
     hover: float = 0.05  # the height of the lowest foot where none is planted

@@ -10,8 +10,9 @@ from feater_mm.geometry.skeleton import POINT
 from feater_mm.motion.actor import Actor
 from feater_mm.motion.contacts import stances_of
 from feater_mm.motion.figure import SOLES, both
-from feater_mm.motion.filters import local_mean, rate_of, usual_step
+from feater_mm.motion.filters import cauchy, local_mean, rate_of, usual_step
 from feater_mm.motion.floor import turning_up
+from feater_mm.motion.ground import tolerance
 from feater_mm.motion.panning import is_moving, refocused
 from feater_mm.motion.vanishing import Edges, Plumb, find_focal, find_plumb, unit
 from feater_mm.structures.camera import Camera
@@ -77,6 +78,17 @@ def _sampled(rows: np.ndarray) -> np.ndarray:
     return rows[:: len(rows) // _MOST_SAMPLES + 1]
 
 
+def _flights(places: np.ndarray) -> list[np.ndarray]:
+    """Footprints (N, 3) in a row, split at each step up or down, which is no slope of the floor."""
+    steps, least = np.diff(places, axis=0), tolerance(np.median(places[:, 1]))
+    rises = steps[:, 1]
+    for _ in range(4):
+        weighted = steps[:, ::2].T * cauchy(rises / least) ** 2
+        normal = weighted @ steps[:, ::2] + (least / _LEAN_IN_DEPTH / 2) ** 2 * np.eye(2)
+        rises = steps[:, 1] - steps[:, ::2] @ np.linalg.solve(normal, weighted @ steps[:, 1])
+    return np.split(places, np.flatnonzero(np.abs(rises) > least) + 1)
+
+
 class _Cues:
     """The residuals of one hypothesis: a tilt, a focal length, a floor, and each actor's level."""
 
@@ -86,7 +98,7 @@ class _Cues:
         assert camera.world_from_cam is not None
         self.right, _, self.axis = camera.world_from_cam[0, :3, :3].T
         self.refocus = camera.focal_source == "assumed" and not is_moving(camera)
-        self.postures, self.footprints, self.focals = [], [], [(0.0, _FOCAL)]
+        self.postures, self.footprints, self.focals = [], list[np.ndarray](), [(0.0, _FOCAL)]
         for actor, planted in zip(actors, contacts, strict=True):
             rays = actor.motion.centres - camera.world_from_cam[actor.track.frames, :3, 3]
             axes, standing = _posture(actor)
@@ -101,8 +113,9 @@ class _Cues:
                 scale = np.sqrt(worth / len(own)) / np.array(spread)
                 self.postures.append((unit(rays[own]), axes[own], scale))
             if stances := stances_of(actor, planted):
-                self.footprints.append(_sampled(np.array([stance.place for stance in stances])))
+                self.footprints += map(_sampled, _flights(np.array([s.place for s in stances])))
                 self._add_stride(actor, planted)
+        self.footprints = sorted(self.footprints, key=len, reverse=True)[:_MOST_ACTORS]
         edges = Edges.of(camera)
         self.plumb: Plumb | None = find_plumb(edges, _UP)
         if self.plumb and self.refocus and (found := find_focal(edges, self.plumb, self.axis)):

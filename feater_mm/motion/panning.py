@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from feater_mm.geometry.camera import UPRIGHT_FROM_CAM
-from feater_mm.motion.filters import cauchy, local_mean
+from feater_mm.motion.filters import cauchy, local_mean, spans
 from feater_mm.structures.camera import Camera
 
 _NOISE = 5e-4  # of a match, in the picture's longer sides
@@ -14,6 +14,8 @@ _LEAST_TURN = 0.003  # radians over a whole shot, below which the camera is fixe
 _LEAST_ZOOM, _MOST_ZOOM = 0.1, 2.0  # logarithms, over a whole shot
 _FOCAL_FACTORS = np.geomspace(0.45, 5, 22)
 _FOCAL_STEPS = 40  # the largest, which show the focal length best
+_PARALLAX = 0.1  # the share of the flow that turning and zoom may leave unexplained
+_LONGEST_LOSS = 0.5  # seconds
 _AT_ONCE = 2000  # frames
 
 
@@ -45,7 +47,7 @@ def _focal_factor(matches: np.ndarray, valid: np.ndarray, focals: np.ndarray) ->
     fits = [_fit_steps(matches[rows], valid[rows], k * focals[rows])[1] for k in _FOCAL_FACTORS]
     errors = np.array(fits)[:, valid[rows]]
     noise = max(float(np.median(errors, 1).min()), _NOISE / 5)
-    if noise > 0.1 * flows[rows].sum() / valid[rows].sum():  # Parallax, or too little motion.
+    if noise > _PARALLAX * flows[rows].sum() / valid[rows].sum():  # Parallax, or too little motion.
         return 1.0
     # Neighbouring steps follow the same corners, and repeat their errors.
     costs = 60 * np.log1p(np.square(errors / (2 * noise))).mean(1) + np.log(_FOCAL_FACTORS) ** 2
@@ -64,9 +66,11 @@ def follow_camera(camera: Camera, times: np.ndarray) -> Camera:
     world_from_cam = np.tile(np.eye(4), (len(times), 1, 1))
     world_from_cam[:, :3, :3] = UPRIGHT_FROM_CAM.numpy()
     fixed = replace(camera, world_from_cam=world_from_cam.copy(), zoom=None)
-    moved = {
-        at: b.matches for at, b in enumerate(camera.backgrounds) if at and b.matches is not None
-    }
+    shown = [background.matches for background in camera.backgrounds]
+    moved = {at: own for at, own in enumerate(shown) if at and own is not None and len(own)}
+    # Where the background was lost for a moment, the camera went on as before and after.
+    lost = np.array([own is not None and not len(own) for own in shown])
+    brief = [rows for rows in spans(lost) if rows.start and np.ptp(times[rows]) < _LONGEST_LOSS]
     if not moved:
         return fixed
     frames, side = np.array(list(moved)), max(camera.size)
@@ -81,19 +85,25 @@ def follow_camera(camera: Camera, times: np.ndarray) -> Camera:
             focals = camera.focal / side * zoom[frames[rows]]
             steps[frames[rows]], own = _fit_steps(matches[rows], valid[rows], focals)
             errors.append(own[valid[rows]])
+        for gap in brief:
+            steps[gap] = (steps[gap.start - 1] + steps[min(gap.stop, len(steps) - 1)]) / 2
         return steps, float(np.median(np.concatenate(errors)))
 
-    steps, error = steps_of(np.ones(len(times)))
+    steps, _ = steps_of(np.ones(len(times)))
     log_zoom = local_mean(times, steps[:, 3].cumsum(), 0.1)
-    # A camera that moves forwards enlarges the background too, but not evenly.
-    zooms = _LEAST_ZOOM < np.ptp(log_zoom) < _MOST_ZOOM and error < _NOISE
+    zooms = _LEAST_ZOOM < np.ptp(log_zoom) < _MOST_ZOOM
     zoom = np.exp(log_zoom - log_zoom[0]) if zooms else np.ones(len(times))
     if not zooms and np.ptp(steps[:, :3].cumsum(0), axis=0).max() < _LEAST_TURN:
         return fixed
     if camera.focal_source == "assumed":
         factor = _focal_factor(matches, valid, camera.focal / side * zoom[frames])
         camera = refocused(camera, factor)
-    turns = Rotation.from_rotvec(steps_of(zoom)[0][:, :3]).as_matrix()
+    steps, error = steps_of(zoom)
+    # A camera that moves forwards enlarges the background too, but not evenly.
+    flow = np.median(np.linalg.norm(np.diff(matches[valid], axis=1), axis=2))
+    if zooms and error > _PARALLAX * flow:
+        zooms, (steps, _) = False, steps_of(np.ones(len(times)))
+    turns = Rotation.from_rotvec(steps[:, :3]).as_matrix()
     for at in range(1, len(times)):
         world_from_cam[at, :3, :3] = world_from_cam[at - 1, :3, :3] @ turns[at]
     return replace(camera, world_from_cam=world_from_cam, zoom=zoom if zooms else None)

@@ -21,7 +21,7 @@ def fit_shape(figure: Figure, motion: Motion, evidence: Evidence, config: FitCon
     The frames' own unknowns are eliminated by Schur's complement. One camera cannot tell the size.
     """
     rows = np.unique(np.linspace(0, len(motion.centres) - 1, _SAMPLES).round().astype(int))
-    motion, evidence = (map_arrays(lambda array: array[rows], r) for r in (motion, evidence))
+    motion, evidence = map_arrays(lambda array: array[rows], (motion, evidence))
     by_shape, first = figure.shape_offsets()[:, evidence.views.points], figure.betas
     share = _INDEPENDENT / max(len(rows), _INDEPENDENT)
     for _ in range(_STEPS):

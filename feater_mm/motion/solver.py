@@ -98,7 +98,7 @@ class NormalEquations:
         rows, step = self._rows[held:], np.zeros(self.gradient.shape)
         frame, row, column = rows.strides
         band = as_strided(rows, (len(rows), UNKNOWNS, _BAND), (frame, row + column, column))
-        step[held:].flat = solveh_banded(
+        step[held:].flat[:] = solveh_banded(
             band.reshape(-1, _BAND).T,
             -self.gradient[held:].ravel(),
             overwrite_ab=True,

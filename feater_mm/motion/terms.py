@@ -1,8 +1,11 @@
 """The terms of the fit's energy, and the Gauss-Newton steps that lower their sum."""
 
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import minimum_filter1d
 from scipy.spatial.transform import Rotation
 
 from feater_mm.geometry.skeleton import POINT
@@ -27,6 +30,7 @@ _WINDOW, _LOOK_AHEAD = 8.0, 1.0  # seconds that are solved at once, and the part
 _MOST_FRAMES = 960
 _NEAR = 0.1  # metres from a camera, within which nothing is seen
 _LONGEST_TURN = 0.6  # radians in one step
+_SETTLING = 0.02  # seconds at either end of a stance
 _CLEARANCE = 0.03  # metres from a joint to the floor, where someone kneels or lies
 _UNDERSIDE = [0, POINT["head"], *both("knee"), *both("wrist")]
 _UP = np.array([0, 1.0, 0])
@@ -177,7 +181,7 @@ class Problem:
         robust = charbonnier(np.linalg.norm(angular, axis=2) / (2 * allowed))
         equations.add_turns(stencil, angular, robust / allowed**2)
 
-        linear = sum(stencil[:, [at]] * self.centres[at:][: len(stencil)] for at in range(3))
+        linear = np.einsum("tk,tck->tc", stencil, sliding_window_view(self.centres, 3, 0))
         allowed = np.tile([config.sideways, config.upwards, config.sideways], (len(stencil), 1))
         flying = np.zeros(len(stencil), bool)
         if evidence.support is not None:
@@ -219,7 +223,13 @@ class Problem:
 
         axes = np.broadcast_to(np.eye(3).repeat(SOLES.size, 1), (count, 3, 3 * SOLES.size))
         still = (planted[1:] & planted[:-1]).reshape(count - 1, SOLES.size)
-        weights = np.tile(still / (config.slip * np.diff(self.evidence.times)[:, None]) ** 2, 3)
+        # At a high frame rate, to stop within one frame would jolt the knee.
+        steps, width = (
+            np.diff(self.evidence.times),
+            2 * int(_SETTLING / usual_step(self.evidence.times)) + 1,
+        )
+        slip = np.where(minimum_filter1d(still, width, 0), config.slip, config.settling)
+        weights = np.tile(still / (slip * steps[:, None]) ** 2, 3)
         changes = np.diff(soles, axis=0).reshape(weights.shape)
         equations.add_changes(point_jacobian(np.tile(levers, 3), axes), changes, weights)
 
@@ -254,7 +264,7 @@ def solve(
     motion, start = map_arrays(np.copy, motion), 0
     while True:
         rows = slice(start, start + frames)
-        own, known = (map_arrays(lambda a, rows=rows: a[rows], r) for r in (motion, evidence))
+        own, known = map_arrays(itemgetter(rows), (motion, evidence))
         problem = Problem(figure, own, known, config)
         for _ in range(steps):
             problem.step(held=2 if start else 0)  # Two frames carry on the last window's velocity.

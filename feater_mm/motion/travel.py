@@ -53,7 +53,7 @@ def carried(camera: Camera, times: np.ndarray, actors: Sequence[Actor]) -> Camer
         ground = local_mean(actor.times, velocities, _STRIDE, down)
         for _ in range(4):
             noise = _NOISE + _NOISE_SHARE * np.linalg.norm(body - ground, axis=1)
-            fits = cauchy(np.linalg.norm(velocities - ground, axis=1) / noise) ** 2
+            fits = cauchy(np.linalg.norm(velocities - ground, axis=1) / noise, 2) ** 2
             ground = local_mean(actor.times, velocities, _STRIDE, down * fits)
         seen = across_sight(ground, actor.views((camera,)).blind_axes(actor.motion.centres))
         sureness = np.linalg.norm((ground + 2 * seen) / 3, axis=1) / noise

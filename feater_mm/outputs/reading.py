@@ -92,9 +92,8 @@ def _clip(document: Document, body: str | Path | Body, path: Path) -> Clip:
             clip = replace(clip, cameras=(replace(clip.camera, zoom=zoom),))
     if document.get("in_place"):
         clip = replace(clip, tracks=tuple(_with_travel(t, clip, frames) for t in clip.tracks))
-    return replace(
-        clip, cuts=tuple(np.searchsorted(clip.indices, document.get("cuts", [])).tolist())
-    )
+    cuts = np.flatnonzero(np.isin(clip.indices, document.get("cuts", [])))
+    return replace(clip, cuts=tuple(cuts.tolist()))
 
 
 def _with_travel(track: Track, clip: Clip, frames: list[Document]) -> Track:

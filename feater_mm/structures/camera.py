@@ -12,7 +12,8 @@ class Background(NamedTuple):
     """What one frame shows apart from its people, in its pixels."""
 
     is_cut: bool = False  # whether a new shot starts with it
-    matches: np.ndarray | None = None  # (N, 2, 2) points before and now; none if nothing moved
+    # (N, 2, 2) points before and now. ``None`` if nothing moved, and empty if that is not known.
+    matches: np.ndarray | None = None
     edges: np.ndarray | None = None  # (N, 2, 2) the ends of straight edges; in a few frames only
 
 

@@ -67,6 +67,7 @@ class BackgroundTracker:
     def __init__(self) -> None:
         self._grey: np.ndarray | None = None  # the last frame in which the corners moved
         self._corners, self._seeded = np.zeros((0, 2), np.float32), 0
+        self._shift: np.ndarray = np.zeros(2, np.float32)  # the last one: the search starts there
         self._colours, self._change = np.zeros(0), 0.0
         self._shot_start = self._edges_due = -math.inf
 
@@ -89,7 +90,8 @@ class BackgroundTracker:
         if is_cut:
             self._edges_due = -math.inf
         matches = _enlarged(np.stack([before, now], 1), grey, image) if moved else None
-        return Background(is_cut, matches)
+        self._shift = np.median(now - before, 0) * moved if not is_lost else self._shift / 2
+        return Background(is_cut, np.zeros((0, 2, 2)) if is_lost else matches)
 
     def edges(
         self, image: np.ndarray, boxes: Sequence[np.ndarray], time: float
@@ -107,8 +109,9 @@ class BackgroundTracker:
         before, none = self._corners, (self._corners[:0], self._corners[:0])
         if self._grey is None or len(before) < _FEWEST_CORNERS:
             return none
-        flow: Any = cv2.calcOpticalFlowPyrLK
-        now, found, errors = flow(self._grey, grey, before, None, winSize=(15, 15), maxLevel=3)
+        search: Any = {"winSize": (15, 15), "maxLevel": 3, "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
+        guess = before + self._shift
+        now, found, errors = cv2.calcOpticalFlowPyrLK(self._grey, grey, before, guess, **search)
         inside = ((now >= 0) & (now < grey.shape[::-1])).all(1)
         kept = (found[:, 0] > 0) & (errors[:, 0] < 20) & inside & _at(free, now)
         before, now = before[kept], now[kept]

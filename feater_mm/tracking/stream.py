@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from feater_mm.errors import InputError
-from feater_mm.structures.person import Frame, Frames
+from feater_mm.structures.person import Frame, Frames, Person
 from feater_mm.tracking.background import BackgroundTracker
 from feater_mm.tracking.tracker import Tracker
 
@@ -21,7 +21,7 @@ def tracked(
     since its last two runs are held, and whoever is found is followed back through them.
     """
     tracker, backdrop, held = None, BackgroundTracker(), deque[Frame]()
-    people, failure = [], None
+    people, failure = list[Person](), None
     try:
         for frame in frames:
             tracker = tracker or tracker_for(frame)

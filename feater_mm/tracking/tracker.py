@@ -8,7 +8,7 @@ found them.
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,82 +25,14 @@ from feater_mm.tracking.measures import (
     largest,
     pose_distance,
     quality,
-    shared_weights,
     size,
     visible,
 )
+from feater_mm.tracking.state import OUTWARDS, FollowedPose, TrackState
 from feater_mm.tracking.turning import PoseFunction, Trunk, detect_turned
 from feater_mm.tracking.upright import best_turn
 
-_OUTWARDS = (-1, -1, 1, 1)
 _ROUNDING = 1e-3  # seconds
-
-
-@dataclass
-class _Observation:
-    """A pose in one frame, and what the detector last said about it."""
-
-    person: Person
-    margins: np.ndarray  # (4,) from the keypoints' bounds out to the detected box, in box sizes
-    reference: float  # the pose's confidence at that time
-    boxed: np.ndarray  # (K,) the keypoints that were visible then
-    turn: int = 0  # of the picture, as in ``turning``
-    misses: int = 0
-    turn_tried: float = -math.inf  # when another turn last brought nothing
-    tumbled: float = -math.inf  # when the pose was last sure, and its trunk far from upright
-
-
-@dataclass
-class _TrackState:
-    id: int
-    last: _Observation
-    time: float
-    appearance: Appearance
-    config: TrackerConfig
-    velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))  # pixels a second
-    alone: bool = False
-
-    def predicted_box(self, time: float) -> np.ndarray:
-        """A limb that is lost for a frame stays in the box, or it could never be found again."""
-        person, margins, elapsed = self.last.person, self.last.margins, time - self.time
-        config, inner = self.config, person.box - margins * _OUTWARDS * size(person)
-        lost = person.keypoints[self.last.boxed].clip(inner[:2], inner[2:])
-        bounds = bounds_of(
-            np.vstack([person.keypoints[visible(person, config.visible_score)], lost])
-        )
-        side = ((bounds[2:] - bounds[:2]) / (1 - margins[:2] - margins[2:])).max()
-        box = bounds + margins * _OUTWARDS * side
-        sides, change = box[2:] - box[:2], math.exp(config.max_shrink * abs(elapsed))
-        if confidence(person) < config.keep_alive_confidence:  # Its keypoints may be anywhere.
-            longer = min(sides.max(), size(person) * change**0.5)
-            box += _OUTWARDS * np.tile(sides.clip(max=longer) - sides, 2) / 2
-        missing = np.clip(size(person) / change - sides.max(), 0, sides.max())
-        box += np.tile(sides == sides.max(), 2) * _OUTWARDS * missing / 2
-        return box + np.tile(self.velocity * elapsed, 2)
-
-    def cost(self, person: Person, appearance: Appearance, time: float) -> float:
-        config, absence = self.config, time - self.time
-        staleness = min(absence / config.long_absence, 1)
-        shift = self.velocity * staleness * config.long_absence
-        # After an absence the place says little, and the clothes must agree.
-        allowed = config.unit_distance + config.distance_growth * absence
-        place = pose_distance(self.last.person, person, shift) / allowed
-        clothes = self.appearance.distance(appearance) / config.unit_appearance
-        sure = min(confidence(person), confidence(self.last.person)) > config.sure_pose
-        if sure and self.alone and clothes * config.unit_appearance > config.other_clothes:
-            return config.max_cost  # as after a cut that leaves the background as it was
-        return place + clothes * (1 + staleness) + config.absence_cost * staleness
-
-    def update(self, seen: _Observation, appearance: Appearance, time: float, alone: bool) -> None:
-        config, elapsed, before, now = self.config, time - self.time, self.last.person, seen.person
-        memories = config.velocity_memory, config.appearance_memory
-        if not alone:
-            memories = config.crowded_velocity_memory, config.crowded_appearance_memory
-        velocity_rate, appearance_rate = (-math.expm1(-abs(elapsed) / m) for m in memories)
-        step = np.average(now.keypoints - before.keypoints, 0, shared_weights(before, now))
-        self.velocity += (step / elapsed - self.velocity) * velocity_rate
-        self.appearance = self.appearance.blended(appearance, appearance_rate)
-        self.last, self.time, self.alone = seen, time, alone
 
 
 class Tracker:
@@ -123,7 +55,7 @@ class Tracker:
     ) -> None:
         self.detector, self.pose, self.links, self.max_people = detector, pose, links, max_people
         self.config, self.trunk = config or TrackerConfig(), trunk
-        self._tracks: list[_TrackState] = []
+        self._tracks: list[TrackState] = []
         self._ids = itertools.count()
         self._previous_time = self._detection_time = -math.inf
 
@@ -168,7 +100,7 @@ class Tracker:
             others.append(replace(person, track_id=track_id))
             others.sort(key=lambda one: one.track_id)
 
-    def _is_live(self, track: _TrackState) -> bool:
+    def _is_live(self, track: TrackState) -> bool:
         return track.time == self._previous_time
 
     def _live_people(self) -> list[Person]:
@@ -201,8 +133,8 @@ class Tracker:
         return [people[index] for index in range(len(boxes))]
 
     def _followed(
-        self, live: list[_TrackState], image: np.ndarray, time: float, others: list[Person]
-    ) -> list[_Observation]:
+        self, live: list[TrackState], image: np.ndarray, time: float, others: list[Person]
+    ) -> list[FollowedPose]:
         boxes = np.reshape([track.predicted_box(time) for track in live], (-1, 4))
         height, width = image.shape[:2]
         boxes = boxes.clip(0, (width, height, width, height)).astype(np.float32)
@@ -215,8 +147,8 @@ class Tracker:
         return [self._stood_up(seen, image, time, others) for seen in found]
 
     def _stood_up(
-        self, seen: _Observation, image: np.ndarray, time: float, others: list[Person]
-    ) -> _Observation:
+        self, seen: FollowedPose, image: np.ndarray, time: float, others: list[Person]
+    ) -> FollowedPose:
         """The pose in the turn of the picture that suits it best, as through a flip."""
         if self.trunk is None:
             return seen
@@ -241,7 +173,7 @@ class Tracker:
         return replace(seen, tumbled=time) if tumbles else seen
 
     def _detector_is_due(
-        self, observations: list[_Observation], image: np.ndarray, time: float
+        self, observations: list[FollowedPose], image: np.ndarray, time: float
     ) -> bool:
         config, waited = self.config, time - self._detection_time + _ROUNDING
         for seen in observations:  # A pose model finds a pose even where nobody is left.
@@ -255,13 +187,13 @@ class Tracker:
         just_lost = any(0 < self._previous_time - t.time < config.just_lost for t in self._tracks)
         return waited >= (config.lost_detect_interval if just_lost else config.detect_interval)
 
-    def _detected(self, person: Person, box: np.ndarray, turn: int) -> _Observation:
+    def _detected(self, person: Person, box: np.ndarray, turn: int) -> FollowedPose:
         config, boxed = self.config, visible(person, self.config.visible_score)
-        margins = (box - bounds_of(person.keypoints[boxed])) * _OUTWARDS / size(person)
+        margins = (box - bounds_of(person.keypoints[boxed])) * OUTWARDS / size(person)
         margins = margins.clip(config.min_margin, config.max_margin)
-        return _Observation(person, margins, confidence(person), boxed, turn)
+        return FollowedPose(person, margins, confidence(person), boxed, turn)
 
-    def _detect(self, followed: list[_Observation], image: np.ndarray) -> tuple[Detections, int]:
+    def _detect(self, followed: list[FollowedPose], image: np.ndarray) -> tuple[Detections, int]:
         """The detections, in the turn of the picture that everyone in it calls for."""
         turns = {seen.turn for seen in followed}
         turn = turns.pop() if len(turns) == 1 else 0
@@ -273,8 +205,8 @@ class Tracker:
         return found, turn
 
     def _confirm(
-        self, followed: list[_Observation], image: np.ndarray, time: float
-    ) -> list[_Observation]:
+        self, followed: list[FollowedPose], image: np.ndarray, time: float
+    ) -> list[FollowedPose]:
         """Correct, drop and add people by a run of the detector."""
         config, ((boxes, scores), turn) = self.config, self._detect(followed, image)
         overlaps = ious([seen.person.box for seen in followed], boxes)
@@ -314,7 +246,7 @@ class Tracker:
         better = quality(followed) > quality(detected) + self.config.confidence_drop / 4
         return within and better and size(followed) > size(detected)
 
-    def _without_duplicates(self, observations: list[_Observation]) -> list[_Observation]:
+    def _without_duplicates(self, observations: list[FollowedPose]) -> list[FollowedPose]:
         """Of two boxes that found one person, keep the surer."""
         people = [seen.person for seen in observations]
         ranks = [(seen.misses, -confidence(seen.person)) for seen in observations]
@@ -326,7 +258,7 @@ class Tracker:
         return [observations[index] for index in sorted(kept)]
 
     def _associate(
-        self, observations: list[_Observation], image: np.ndarray, time: float
+        self, observations: list[FollowedPose], image: np.ndarray, time: float
     ) -> list[Person]:
         config, people = self.config, [seen.person for seen in observations]
         appearances = [Appearance.of(person, image, self.links) for person in people]
@@ -348,5 +280,5 @@ class Tracker:
             if index in matches:
                 self._tracks[matches[index]].update(seen, appearance, time, alone[index])
             else:
-                self._tracks.append(_TrackState(next(self._ids), seen, time, appearance, config))
+                self._tracks.append(TrackState(next(self._ids), seen, time, appearance, config))
         return [replace(t.last.person, track_id=t.id) for t in self._tracks if t.time == time]

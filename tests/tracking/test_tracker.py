@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from feater_mm.structures.person import Person
+from feater_mm.structures.person import Frame, Person
 from feater_mm.tracking.config import TrackerConfig
 from feater_mm.tracking.measures import ious
+from feater_mm.tracking.stream import tracked
 from feater_mm.tracking.tracker import Tracker
 
 RED, BLUE = (220, 30, 30), (30, 30, 220)
@@ -109,3 +110,55 @@ def test_only_the_one_in_front_is_masked_from_the_others_crop():
     stage(0, shown), stage.crops.clear(), stage(0.1, shown)
     masked = {box[3] > 230: (image == 118).all(2).any() for box, image in stage.crops}
     assert masked == {False: True, True: False}
+
+
+def test_a_box_does_not_collapse_when_the_legs_are_missed():
+    stage, pose = Stage(), Stage.pose
+
+    def legless(image, boxes, scores, turn):
+        people = pose(stage, image, boxes, scores)
+        for person in people:
+            person.keypoint_scores[2:] = 0.05
+        return people
+
+    stage(0, {RED: at(100)})
+    stage.tracker.pose = legless
+    for frame in range(1, 14):
+        stage(frame / 30, {RED: at(100)})
+    assert all(box[3] > 234 for box, _ in stage.crops)
+
+
+def filmed(scenes, look_back=True):
+    """The ids in each frame. A scene is the background's colour, and the people's boxes."""
+    stage, images = Stage(), [np.full((300, 600, 3), wall, np.uint8) for wall, _ in scenes]
+    for image, (_, shown) in zip(images, scenes, strict=True):
+        for colour, (left, top, right, bottom) in shown.items():
+            image[top:bottom, left:right] = colour
+
+    def reading(method):
+        def read(image, *more):
+            stage.time = next(at for at, own in enumerate(images) if own is image)
+            stage.shown = scenes[stage.time][1]
+            return method(image, *more)
+
+        return read
+
+    stage.tracker.pose, stage.candidates = reading(stage.pose), reading(stage.candidates)
+    frames = (Frame(at, at / 10, [], image) for at, image in enumerate(images))
+    return [
+        [p.track_id for p in f.people] for f in tracked(frames, lambda _: stage.tracker, look_back)
+    ]
+
+
+def test_who_enters_between_two_runs_of_the_detector_is_followed_back_to_their_entry():
+    scenes = [(250, {RED: at(20 * i)} if i >= 2 else {}) for i in range(8)]
+    assert filmed(scenes, look_back=False) == [[]] * 5 + [[0]] * 3
+    assert filmed(scenes) == [[]] * 2 + [[0]] * 6
+
+
+@pytest.mark.parametrize(("wall", "colour"), [((40, 160, 60), RED), (250, BLUE)])
+def test_after_a_cut_nobody_inherits_an_id(wall, colour):
+    assert (
+        filmed([(250, {RED: at(100)})] * 3 + [(wall, {colour: at(105)})] * 3)
+        == [[0]] * 3 + [[1]] * 3
+    )
