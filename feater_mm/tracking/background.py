@@ -90,7 +90,7 @@ class BackgroundTracker:
         if is_cut:
             self._edges_due = -math.inf
         matches = _enlarged(np.stack([before, now], 1), grey, image) if moved else None
-        self._shift = np.median(now - before, 0) * moved if not is_lost else self._shift / 2
+        self._shift = self._shift / 2 if is_lost else np.median(now - before, 0) * moved
         return Background(is_cut, np.zeros((0, 2, 2)) if is_lost else matches)
 
     def edges(

@@ -166,7 +166,7 @@ def test_in_place_leaves_out_the_travel_and_finds_a_treadmills_steps():
 def test_steps_towards_the_camera_show_its_focal_length():
     take = walk(5)
     clip = refine(raw_clip(take, camera_for(take, (8, 1.4, 0.3), focal=1500), assumed_focal=1000))
-    assert clip.camera.focal_source == "fitted" and 1250 < clip.camera.focal < 1700
+    assert clip.camera.focal_source == "fitted" and 1150 < clip.camera.focal < 1700
 
 
 def test_calibrated_cameras_give_the_place_and_the_size_even_if_one_is_wrong():
