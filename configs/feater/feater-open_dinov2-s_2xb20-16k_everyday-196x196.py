@@ -30,6 +30,7 @@ augment = [
         rotate_prob=0.5,
     ),
     _base_.crop,
+    dict(type="RandomAnonymousFace", prob=0.12),
     dict(type="RandomChannelGain", spread=0.2),
     dict(type="RandomPoorPicture", prob=0.25),
     dict(type="RandomMotionBlur", prob=0.1),
@@ -92,8 +93,11 @@ val_evaluator = test_evaluator = dict(
 steps = 16_000
 train_cfg = dict(max_iters=steps, val_interval=2500)
 optim_wrapper = dict(
-    optimizer=dict(weight_decay=0.05),
-    paramwise_cfg=dict(custom_keys={"head.lifting.prior": dict(lr_mult=0.05)}),
+    # At the first stage's rate, DINOv2's weights move by a tenth of their size in 500 steps.
+    optimizer=dict(lr=6e-4, weight_decay=0.05),
+    paramwise_cfg=dict(
+        custom_keys={"head.heatmap": dict(lr_mult=2.5), "head.lifting.prior": dict(lr_mult=0.1)}
+    ),
 )
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.02, end=60, by_epoch=False),

@@ -3,6 +3,7 @@
 from feater_mm.datasets.augmentation import (
     ClippedNormalBBoxTransform,
     LoosenBox,
+    RandomAnonymousFace,
     RandomChannelGain,
     RandomMotionBlur,
     RandomNoisePatch,
@@ -32,6 +33,7 @@ __all__ = [
     "LspDataset",
     "MeshDataset",
     "MixedDataset",
+    "RandomAnonymousFace",
     "RandomBystander",
     "RandomChannelGain",
     "RandomCutOff",

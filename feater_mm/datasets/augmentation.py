@@ -6,6 +6,9 @@ from mmcv.transforms import BaseTransform
 from mmpose.registry import TRANSFORMS
 
 from feater_mm.datasets.table import CROP_PADDING
+from feater_mm.geometry.skeleton import FACE_NAMES, POINT
+
+_HEAD = [POINT[name] for name in (*FACE_NAMES, "head_top", "photo_neck")]
 
 
 @TRANSFORMS.register_module()
@@ -160,3 +163,39 @@ class LoosenBox(BaseTransform):
         moves = np.random.uniform(*self.margins, (2, 2)) * np.ptp(box, axis=0).max()
         loose = (box + moves * [[-1], [1]]).clip(0, results["img"].shape[1::-1])
         return {**results, "bbox": loose.reshape(1, 4).astype(np.float32)}
+
+
+@TRANSFORMS.register_module()
+class RandomAnonymousFace(BaseTransform):
+    """Pixelate or blur the head in a crop, as the videos of clinics and laboratories do.
+
+    Without it, a person with no face is taken to face away.
+
+    Required Keys:
+        - img
+        - transformed_keypoints
+        - keypoints_visible
+
+    Modified Keys:
+        - img
+    """
+
+    def __init__(self, prob: float) -> None:
+        self.prob = prob
+
+    def transform(self, results: dict) -> dict:
+        head = results["transformed_keypoints"][0, _HEAD][
+            results["keypoints_visible"][0, _HEAD] > 0
+        ]
+        if np.random.rand() >= self.prob or len(head) < 2:
+            return results
+        image = results["img"].copy()
+        radius = max(np.ptp(head, axis=0).max(), 0.09 * len(image)) * np.random.uniform(0.5, 0.8)
+        (left, top), (right, bottom) = (head.mean(0) + [[-radius], [radius]]).clip(0).astype(int)
+        if (face := image[top:bottom, left:right]).size:
+            coarse = cv2.resize(
+                face, np.random.randint(2, 6, 2).tolist(), None, 0, 0, cv2.INTER_AREA
+            )
+            method = cv2.INTER_NEAREST if np.random.rand() < 0.5 else cv2.INTER_LINEAR
+            face[:] = cv2.resize(coarse, face.shape[1::-1], interpolation=method)
+        return {**results, "img": image}
