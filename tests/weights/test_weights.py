@@ -2,6 +2,7 @@ import functools
 import http.server
 import pickle
 import threading
+import zipfile
 
 import numpy as np
 import pytest
@@ -98,14 +99,15 @@ class AsksForAttribute:
 
 
 @pytest.mark.parametrize("kind", ["zip", "legacy", "pickle", "getattr", "torchscript"])
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
 def test_a_checkpoint_cannot_run_code(tmp_path, server, kind):
     path, payload = (
         tmp_path / "bad.pth",
         AsksForAttribute() if kind == "getattr" else MakesFolder(tmp_path / "ran"),
     )
     if kind == "torchscript":
-        torch.jit.save(torch.jit.script(torch.nn.ReLU()), path)
+        torch.save({}, path)  # Newer torch writes no such program. This record marks one.
+        with zipfile.ZipFile(path, "a") as archive:
+            archive.writestr("bad/constants.pkl", pickle.dumps(payload))
     elif kind == "pickle":
         path.write_bytes(pickle.dumps(payload))
     else:
