@@ -92,7 +92,7 @@ class MeshDataset(Dataset):
         table = self.table
 
         def has(column: np.ndarray | None) -> np.ndarray:
-            return np.zeros(len(table), bool) if column is None else column[..., -1].any(1)
+            return np.zeros(len(table), bool) if column is None else np.any(column[..., -1], 1)
 
         derived = table.with_body() & self.derive
         in_3d = (

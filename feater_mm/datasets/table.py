@@ -81,7 +81,7 @@ class Table:
                 refuse(
                     ~np.isfinite(column).reshape(len(self), -1).all(1), f"has a non-finite {name}"
                 )
-        refuse((self.bbox[:, 2:] <= self.bbox[:, :2]).all(1), "has an empty box")
+        refuse(np.all(self.bbox[:, 2:] <= self.bbox[:, :2], 1), "has an empty box")
         for joints in (self.points_cam, self.h36m_joints):
             if joints is not None:
                 span = _span(joints)

@@ -123,7 +123,9 @@ class MeshMetric(BaseMetric):
         return stored[:, :3].astype(float) - stored[0, :3]
 
     def compute_metrics(self, results: list[dict]) -> dict[str, float]:
-        columns = {key: np.array([result[key] for result in results]) for key in results[0]}
+        columns: dict[str, Any] = {
+            key: np.array([row[key] for row in results]) for key in results[0]
+        }
         if self.out_file:
             with atomic_write(Path(self.out_file)) as file:
                 np.savez(file, protocol=self.protocol, **columns)

@@ -75,7 +75,7 @@ class Actor:
         for segment, shown_by in _SHOWN_BY.items():
             own = [names.index(name) for name in shown_by if name in names]
             trust[:, SEGMENT[segment]] = visible[:, :, own].max((1, 2), initial=0)
-        used = {name for name, seen in zip(names, visible.any((0, 1)), strict=True) if seen}
+        used = {name for name, seen in zip(names, np.any(visible, (0, 1)), strict=True) if seen}
         # Where there are photo hips, the hip joints only repeat them.
         used -= {name.replace("photo_", "") for name in used if name.endswith("photo_hip")}
         columns = [at for at, name in enumerate(names) if name in used and name in POINT] or [0]

@@ -55,14 +55,14 @@ def find_contacts(actor: Actor, views: Views) -> np.ndarray:
     for foot, end in np.ndindex(2, 2):
         _mend(contacts[:, foot, end], paths[:, foot, end], pace, step)
     # Who neither jumps nor slides stands on the foot that moves least.
-    for rows in spans(~contacts.any((1, 2))):
+    for rows in spans(~contacts.max((1, 2))):
         reaches = np.linalg.norm(np.ptp(paths[rows], axis=0), axis=2)
         rise = np.ptp(centres[max(rows.start - 1, 0) : rows.stop + 1, 1])
         if reaches.min() < 3 * _SAME_PLACE and rise < 2 * _SAME_PLACE:
             slowest = np.unravel_index(reaches.argmin(), reaches.shape)
             contacts[(rows, *slowest)] = speeds[(rows, *slowest)] < _SLIDING
     for foot in range(2):
-        for rows in spans(contacts[:, foot].any(1)):
+        for rows in spans(contacts[:, foot].max(1)):
             _flatten(
                 contacts[rows, foot], paths[rows, foot], rows.start == 0, rows.stop == len(times)
             )

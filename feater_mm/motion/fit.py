@@ -203,7 +203,7 @@ class _Shot:
             offsets = _smoothed_offsets(actor.times, track.poses.vertex_offsets)
             poses = replace(poses, vertex_offsets=offsets)
         path = spline(actor.times, centres, np.ones(len(centres)), _IN_PLACE_HERTZ) * (1, 0, 1)
-        contacts = self.contacts[actor].any(2)
+        contacts = np.any(self.contacts[actor], 2)
         return replace(track, poses=poses, contacts=contacts, travel=path if in_place else None)
 
 

@@ -237,7 +237,7 @@ class Problem:
         self, equations: NormalEquations, points: np.ndarray, support: Support
     ) -> None:
         """Who stands has their weight over their feet. That shows a lean towards the camera."""
-        planted = support.contacts.any(2)
+        planted = np.any(support.contacts, 2)
         share = (planted[..., None] * (0.5, 0.5, 0)).reshape(len(points), -1)
         share /= planted.sum(1, keepdims=True).clip(1)
         soles = points[..., self.soles]

@@ -25,12 +25,13 @@ def write_dataset(renderer: SceneRenderer, folder: Path, seeds: range, workers: 
     with multiprocessing.get_context("spawn").Pool(workers, _start, (renderer, folder)) as pool:
         labels = list(tqdm(pool.imap(_render, seeds, 64), total=len(seeds), disable=None))
     columns = zip(Labels._fields, zip(*labels, strict=True), strict=True)
+    arrays: dict = {name: np.array(column, np.float32) for name, column in columns}
     np.savez(
         folder / "annotations.npz",
         format_version=FORMAT_VERSION,
         body_kind=renderer.body.kind.name,
         image=[_image_name(seed) for seed in seeds],
-        **{name: np.array(column, np.float32) for name, column in columns},
+        **arrays,
     )
 
 

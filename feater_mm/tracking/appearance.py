@@ -29,7 +29,7 @@ class Appearance(NamedTuple):
         a, b = person.keypoints[first], person.keypoints[second]
         # Keypoints lie near the outline, so the samples are drawn in towards the middle.
         places = 0.9 * (a + _ALONG * (b - a)) + 0.1 * person.keypoints.mean(0)
-        samples = cv2.remap(image, places.astype(np.float32), None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+        samples = cv2.remap(image, places.astype(np.float32), None, cv2.INTER_LINEAR)  # type: ignore[call-overload, unused-ignore]
         colours = np.median(cv2.cvtColor(samples, cv2.COLOR_RGB2Lab), 0) * _LAB_UNITS
         lengths = np.linalg.norm(b - a, axis=1) + 1
         seen = np.minimum(person.keypoint_scores[first], person.keypoint_scores[second]).clip(0, 1)

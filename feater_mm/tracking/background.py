@@ -66,7 +66,8 @@ class BackgroundTracker:
 
     def __init__(self) -> None:
         self._grey: np.ndarray | None = None  # the last frame in which the corners moved
-        self._corners, self._seeded = np.zeros((0, 2), np.float32), 0
+        self._corners: np.ndarray = np.zeros((0, 2), np.float32)
+        self._seeded = 0
         self._shift: np.ndarray = np.zeros(2, np.float32)  # the last one: the search starts there
         self._colours, self._change = np.zeros(0), 0.0
         self._shot_start = self._edges_due = -math.inf

@@ -55,8 +55,8 @@ def find_people(
     turned = [one for one in turned if abs(trunk.tilt(one, turn)) < 2 * config.upright_tilt]
     same = containments([p.box for p in people], [p.box for p in turned]) > config.same_part
     ours, theirs = (np.array([quality(person) for person in own]) for own in (people, turned))
-    wins = ~(same & (ours[:, None] >= theirs)).any(0)
-    people = [p for p, lost in zip(people, (same & wins).any(1), strict=True) if not lost]
+    wins = ~np.any(same & (ours[:, None] >= theirs), 0)
+    people = [p for p, lost in zip(people, np.any(same & wins, 1), strict=True) if not lost]
     people += [person for person, won in zip(turned, wins, strict=True) if won]
     kept = largest(np.reshape([person.box for person in people], (-1, 4)), max_people)
     return [replace(people[index], track_id=at) for at, index in enumerate(kept)]

@@ -99,7 +99,7 @@ def _skeleton(records: Records, key: str) -> np.ndarray:
 
 
 def _skeleton_points(joints: np.ndarray) -> np.ndarray:
-    known = joints.any(-1)
+    known = np.any(joints, -1)
     known[:, 0] = known.any(1)  # The pelvis may be the origin.
     return as_points(labelled(joints, known), joint_sets.HYBRIK)
 
