@@ -55,14 +55,14 @@ def find_contacts(actor: Actor, views: Views) -> np.ndarray:
     for foot, end in np.ndindex(2, 2):
         _mend(contacts[:, foot, end], paths[:, foot, end], pace, step)
     # Who neither jumps nor slides stands on the foot that moves least.
-    for rows in spans(~contacts.max((1, 2))):
+    for rows in spans(~np.any(contacts, (1, 2))):
         reaches = np.linalg.norm(np.ptp(paths[rows], axis=0), axis=2)
         rise = np.ptp(centres[max(rows.start - 1, 0) : rows.stop + 1, 1])
         if reaches.min() < 3 * _SAME_PLACE and rise < 2 * _SAME_PLACE:
             slowest = np.unravel_index(reaches.argmin(), reaches.shape)
             contacts[(rows, *slowest)] = speeds[(rows, *slowest)] < _SLIDING
     for foot in range(2):
-        for rows in spans(contacts[:, foot].max(1)):
+        for rows in spans(np.any(contacts[:, foot], 1)):
             _flatten(
                 contacts[rows, foot], paths[rows, foot], rows.start == 0, rows.stop == len(times)
             )
@@ -70,7 +70,7 @@ def find_contacts(actor: Actor, views: Views) -> np.ndarray:
     heights = local_mean(times, soles[..., 1].min(2), 0.04)
     for foot in range(2):
         lifted = heights[:, foot] - heights[:, 1 - foot]
-        for rows in spans(contacts[:, foot].any(1)):
+        for rows in spans(np.any(contacts[:, foot], 1)):
             # On stairs the upper foot becomes the lower. One that is held in the air never does.
             if np.percentile(lifted[rows], 10) > _LIFTED:
                 contacts[rows, foot] = False
@@ -116,7 +116,7 @@ def stances_of(actor: Actor, contacts: np.ndarray) -> list[Stance]:
     found = [
         Stance(foot, rows, np.median(places[rows, foot], 0))
         for foot in range(2)
-        for rows in spans(contacts[:, foot].any(1))
+        for rows in spans(np.any(contacts[:, foot], 1))
     ]
     return sorted(found, key=lambda stance: stance.rows.start)
 
@@ -139,7 +139,7 @@ def _falling(actor: Actor, contacts: np.ndarray) -> np.ndarray:
     """The downward acceleration (T,) between two stances, where the body follows a parabola."""
     times, heights = actor.times, actor.motion.centres[:, 1]
     falling, seen = np.zeros(len(times)), actor.feet_seen
-    for rows in spans(~contacts.any((1, 2))):
+    for rows in spans(~np.any(contacts, (1, 2))):
         if rows.start == 0 or rows.stop == len(times) or seen[rows].mean() < 0.5:
             continue
         # A foot that pushes off or lands is already, or still, moving.
