@@ -11,6 +11,11 @@ from feater_mm.compat import noise
 from feater_mm.errors import InputError, exit_on_input_error
 from feater_mm.utils.startup import loading
 
+_ALREADY_MIXED = (
+    "warning: --amp changes nothing. This config already trains in mixed precision, in bfloat16, "
+    "where the hardware has it."
+)
+
 
 @noise.silenced()
 def run(script: str, arguments: list[str]) -> None:
@@ -28,6 +33,9 @@ def run(script: str, arguments: list[str]) -> None:
         try:
             runpy.run_path(str(path), run_name="__main__")
         except AssertionError as error:
+            if "Bfloat16OptimWrapper" in str(error) and "--amp" in arguments:
+                print(_ALREADY_MIXED, file=sys.stderr)
+                return run(script, [argument for argument in arguments if argument != "--amp"])
             # MMPose reports these two mistakes of the user's by asserting. Others are bugs.
             if "does not exist" in str(error) or "`--amp`" in str(error):
                 raise InputError(str(error)) from error

@@ -3,13 +3,16 @@
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import mmpose
 import pytest
 from mmengine import Config
+from mmengine.runner import Runner
 from mmpose.registry import TRANSFORMS
 
 import feater_mm.plugin  # noqa: F401
+from feater_mm import stock
 from tests.runners import runner_from
 from tests.workspace import config_of, finish, start
 
@@ -57,6 +60,17 @@ def test_the_same_overrides_work_on_mmposes_hrnet_and_on_ours(config, workspace,
     assert all(sample.flip for sample in samples)
     assert runner.optim_wrapper.param_groups[0]["initial_lr"] == pytest.approx(0.001)
     assert "val/coco/AP" in runner.message_hub.log_scalars
+
+
+def test_amp_is_accepted_by_a_config_that_trains_in_bfloat16(monkeypatch, capsys):
+    started = []
+    runner = SimpleNamespace(train=lambda: None)
+    monkeypatch.setattr(Runner, "from_cfg", lambda config: started.append(config) or runner)
+    monkeypatch.setattr(sys, "argv", [])
+    monkeypatch.setenv("LOCAL_RANK", "0")
+    stock.run("tools/train.py", [str(config_of("feater-open")), "--amp"])
+    assert [config.optim_wrapper.type for config in started] == ["Bfloat16OptimWrapper"]
+    assert "already trains in mixed precision" in capsys.readouterr().err
 
 
 def test_a_config_elsewhere_inherits_ours_by_alias_or_by_path(tmp_path):
