@@ -54,7 +54,7 @@ def choose_backend(network: Network, backend: str, precision: str) -> Backend:
     try:
         chosen = _choose(network, _fastest_first(network, backend), precision)
         if is_mesh_model(network.model):  # A head is traced when it first runs.
-            chosen(network.example[:1])
+            chosen(network.example[:1], vertices=False)
     except ExportError as error:
         if backend != "auto":
             raise

@@ -76,7 +76,8 @@ class CompiledBackend(Backend):
         def trace() -> bytes:
             maps = self.model.extract_feat(self._network.example[:2])[-1]
             examples = {f"view{index}": maps for index in range(len(views))}
-            return to_onnx(self.model.head, self.model.head.solve, examples, MeshOutput._fields)
+            head = self.model.head
+            return to_onnx(head, head.solve_unskinned, examples, MeshOutput._fields)
 
         if len(views) not in self._heads:
             self._heads[len(views)] = self._open(f"head{len(views)}", trace, reduced=False)

@@ -29,10 +29,18 @@ class Backend:
         if runtime.name == "torch" and runtime.reduced:
             self._backbone = _converted(self.model.backbone, getattr(torch, runtime.dtype))
 
-    def __call__(self, crops: Tensor, flip_test: bool = False) -> MeshOutput:
-        """The mesh in each crop (B, 3, H, W); with ``flip_test``, its mean with the mirror's."""
+    def __call__(self, crops: Tensor, flip_test: bool = False, vertices: bool = True) -> MeshOutput:
+        """The mesh in each crop (B, 3, H, W); with ``flip_test``, its mean with the mirror's.
+
+        Without ``vertices``, they are left empty if the rotations and the shape determine them.
+        """
         views = (crops, crops.flip(-1)) if flip_test else (crops,)
-        return self.solve(*(self.features(view)[-1] for view in views))
+        output = self.solve(*(self.features(view)[-1] for view in views))
+        if output.vertices.numel() or not vertices:
+            return output
+        with ieee_float32():
+            posed = self.model.head.mesh.body(output.rotations, output.betas)
+        return output._replace(vertices=posed.vertices)
 
     def features(self, images: Tensor) -> Features:
         """The output of the backbone and the neck."""
@@ -41,9 +49,9 @@ class Backend:
             return tuple(maps.float() for maps in neck(self._backbone(images)))
 
     def solve(self, *views: Tensor) -> MeshOutput:
-        """The mesh head's output, for the last features of one view or of two."""
+        """The mesh head's unskinned output, for the last features of one view or of two."""
         with self.precision():
-            return self.model.head.solve(*views)
+            return self.model.head.solve_unskinned(*views)
 
     @contextmanager
     def precision(self) -> Iterator[None]:

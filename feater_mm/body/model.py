@@ -21,6 +21,32 @@ class PosedBody(NamedTuple):
     points: Tensor  # (B, P, 3) in the order of POINT_NAMES
 
 
+def _sparse_body(
+    point_regressor: np.ndarray, skin_weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A few stand-in vertices that, when skinned, give the same points as the whole mesh.
+
+    Skinning is linear, so all that one joint moves of one point's vertices can be replaced by its
+    centroid. Positive and negative weights get a centroid each, since their sum may be zero.
+
+    Returns:
+        The (S, V) matrix from vertices to stand-ins, of which the first 24 are the joints; the
+        joint (S,) that moves each; and the (P - 24, S - 24) regressor of the other points.
+    """
+    joint_regressor, skin_regressor = np.split(point_regressor, [NUM_ROTATIONS])
+    signed = np.concatenate([skin_regressor.clip(min=0), skin_regressor.clip(max=0)])
+    totals = signed @ skin_weights
+    rows, joints = np.nonzero(totals)
+    centroids = signed[rows] * skin_weights.T[joints] / totals[rows, joints, None]
+    count = len(skin_regressor)
+    regressor = np.eye(count)[:, rows % count] * totals[rows, joints]
+    return (
+        np.concatenate([joint_regressor, centroids]),
+        np.concatenate([np.arange(NUM_ROTATIONS), joints]),
+        regressor,
+    )
+
+
 class Body(nn.Module):
     """A body model with SMPL's tree. None of its arrays enters a state dict.
 
@@ -38,6 +64,11 @@ class Body(nn.Module):
     point_shapedirs: Tensor
     point_posedirs: Tensor
     point_skin_weights: Tensor
+    sparse_template: Tensor
+    sparse_shapedirs: Tensor
+    sparse_posedirs: Tensor
+    sparse_skin_weights: Tensor
+    sparse_regressor: Tensor
 
     def __init__(self, source: str | Path = "open", gender: str = "neutral") -> None:
         super().__init__()
@@ -48,10 +79,14 @@ class Body(nn.Module):
         # Not a tensor, since smplx indexes Python lists with it, which torch.export cannot follow.
         self.parents = np.array(PARENTS[:NUM_ROTATIONS])
         # Without correctives, one vertex's zeros broadcast and save most of the skinning time.
-        posedirs = point_posedirs = arrays.posedirs[:1]
+        posedirs = point_posedirs = sparse_posedirs = arrays.posedirs[:1]
+        to_sparse, sparse_joints, sparse_regressor = _sparse_body(
+            arrays.point_regressor, arrays.skin_weights
+        )
         if arrays.posedirs.any():
             posedirs = arrays.posedirs
             point_posedirs = np.tensordot(arrays.point_regressor, posedirs, 1)
+            sparse_posedirs = np.tensordot(to_sparse, posedirs, 1)
         width = posedirs.shape[-1]
         buffers = {
             "template": arrays.template,
@@ -63,6 +98,11 @@ class Body(nn.Module):
             "point_posedirs": point_posedirs.reshape(-1, width).T,
             "point_skin_weights": arrays.point_regressor @ arrays.skin_weights,
             "point_shapedirs": np.tensordot(arrays.point_regressor, arrays.shapedirs, 1),
+            "sparse_template": to_sparse @ arrays.template,
+            "sparse_shapedirs": np.tensordot(to_sparse, arrays.shapedirs, 1),
+            "sparse_posedirs": sparse_posedirs.reshape(-1, width).T,
+            "sparse_skin_weights": np.eye(NUM_ROTATIONS)[sparse_joints],
+            "sparse_regressor": sparse_regressor,
         }
         for name, array in buffers.items():
             tensor = torch.tensor(np.ascontiguousarray(array), dtype=torch.float32)
@@ -87,6 +127,23 @@ class Body(nn.Module):
         )
         points = torch.cat([joints, self.point_regressor[NUM_ROTATIONS:] @ vertices], 1)
         return PosedBody(vertices - joints[:, :1], points - joints[:, :1])
+
+    def exact_points(self, rotations: Tensor, betas: Tensor) -> Tensor:
+        """``forward``'s points (B, P, 3), from a few stand-in vertices and not the mesh."""
+        count = len(self.sparse_template)
+        rows, joints = lbs(
+            betas,
+            rotations.contiguous(),
+            self.sparse_template,
+            self.sparse_shapedirs,
+            self.sparse_posedirs,
+            torch.eye(NUM_ROTATIONS, count, dtype=betas.dtype, device=betas.device),
+            self.parents,
+            self.sparse_skin_weights,
+            pose2rot=False,
+        )
+        on_skin = self.sparse_regressor @ rows[:, NUM_ROTATIONS:]
+        return torch.cat([joints, on_skin], 1) - joints[:, :1]
 
     def pose_points(self, rotations: Tensor, betas: Tensor) -> Tensor:
         """The points (B, P, 3) alone, each skinned as one vertex, far faster than posing the mesh.

@@ -75,9 +75,8 @@ def run_jobs(inferencer: Inferencer, jobs: Sequence[Job], options: Options) -> b
 def _picture(inferencer: Inferencer, job: Job, options: Options) -> tuple[Clip, list[Path]]:
     path = Path(job.name)
     frame = read_picture(path)
-    frame = inferencer.estimate(
-        frame, options.boxes.of(path, *frame.size) if options.boxes else None
-    )
+    boxes = options.boxes.of(path, *frame.size) if options.boxes else None
+    frame = inferencer.estimate(frame, boxes, vertices=False)
     clip = record([frame], inferencer.info, is_video=False, source=job.mark)
     clip = refine(clip, height=options.height)
     target = Target(job.stem, lambda: [frame.image], options.side_view)
@@ -93,7 +92,8 @@ def _video(
     target = Target(job.stem, side_view=options.side_view)
     range_of_times = options.start, options.end
     track_ids = options.track_ids if live else None  # A file's ids are final only at its end.
-    frames = inferencer.video(job.source, *range_of_times, options.smooth and live, track_ids)
+    smooth = options.smooth and live
+    frames = inferencer.video(job.source, *range_of_times, smooth, track_ids, vertices=live)
     if "json" in kinds:
         frames = journalled(frames, inferencer.info, job.mark, target)
     if live and "overlay" in kinds:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -113,10 +114,15 @@ class Estimator:
         ]
 
     def __call__(
-        self, image: np.ndarray, boxes: np.ndarray, scores: np.ndarray, camera: Camera
+        self,
+        image: np.ndarray,
+        boxes: np.ndarray,
+        scores: np.ndarray,
+        camera: Camera,
+        vertices: bool = True,
     ) -> list[Person]:
         """One person for each box (N, 4) in an RGB picture, numbered in order."""
-        return self.estimate(self.crop(image, boxes, scores, camera))
+        return self.estimate(self.crop(image, boxes, scores, camera), vertices)
 
     def crop(
         self, image: np.ndarray, boxes: np.ndarray, scores: np.ndarray, camera: Camera
@@ -126,9 +132,12 @@ class Estimator:
         return [Crop(packed, box, float(score), camera) for packed, box, score in rows]
 
     @torch.inference_mode()
-    def estimate(self, crops: Sequence[Crop]) -> list[Person]:
-        """One person for each crop, numbered in order. The crops may be of different pictures."""
-        run = self._meshes if self.info.body else self._keypoints
+    def estimate(self, crops: Sequence[Crop], vertices: bool = True) -> list[Person]:
+        """One person for each crop, numbered in order. The crops may be of different pictures.
+
+        Without ``vertices``, nobody is skinned whose parameters can give them later.
+        """
+        run = partial(self._meshes, vertices=vertices) if self.info.body else self._keypoints
         starts = range(0, len(crops), _BATCH)
         people = [person for start in starts for person in run(crops[start : start + _BATCH])]
         for person in people:
@@ -148,10 +157,11 @@ class Estimator:
             people.append(replace(person, points_img=points, point_scores=scores))
         return people
 
-    def _meshes(self, crops: Sequence[Crop]) -> list[Person]:
+    def _meshes(self, crops: Sequence[Crop], vertices: bool) -> list[Person]:
         assert self.info.body is not None
         batch = self.model.data_preprocessor(pseudo_collate([crop.packed for crop in crops]))
-        samples, output = batch["data_samples"], self.backend(batch["inputs"], self.flip_test)
+        samples = batch["data_samples"]
+        output = self.backend(batch["inputs"], self.flip_test, vertices)
         mesh = MeshOutput(*(part.cpu() for part in output))  # the batch's one trip to the host
         found = self.model.head.unbatch(mesh, samples, self.flip_test)
         self.model.add_pred_to_datasample(found, None, samples)  # from the crops to the pictures
@@ -172,7 +182,6 @@ class Estimator:
             "keypoints": keypoints,
             "keypoint_scores": scores,
             "joints_cam": placement.apply(mesh.points_cam[:, :NUM_JOINTS]).numpy(),
-            "vertices_cam": placement.apply(mesh.vertices).numpy(),
             "intrinsics": intrinsics.numpy(),
             "rotations": rotations.numpy(),
             "betas": mesh.betas.numpy(),
@@ -180,6 +189,8 @@ class Estimator:
             "points_img": points_img,
             "point_scores": mesh.point_scores.numpy(),
         }
+        if mesh.vertices.numel():
+            columns["vertices_cam"] = placement.apply(mesh.vertices).numpy()
         return [
             Person(crop.box, crop.score, 0, **{name: rows[at] for name, rows in columns.items()})
             for at, crop in enumerate(crops)

@@ -114,15 +114,15 @@ class Inferencer:
         """
         return self.estimate(read_picture(image), boxes).people
 
-    def estimate(self, frame: Frame, boxes: Boxes | None = None) -> Frame:
+    def estimate(self, frame: Frame, boxes: Boxes | None = None, vertices: bool = True) -> Frame:
         """A frame taken by itself, with its people and the camera that they are placed in."""
-        camera = self._camera_of(frame)
+        camera, estimator = self._camera_of(frame), partial(self.estimator, vertices=vertices)
         if boxes is None and self.detector:
-            pose, trunk = partial(pose_turned, self.estimator, camera), Trunk(self.keypoint_names)
+            pose, trunk = partial(pose_turned, estimator, camera), Trunk(self.keypoint_names)
             people = find_people(self.detector, pose, trunk, frame.image, self.max_people)
         else:
             boxes = checked_boxes([[0, 0, *frame.size]] if boxes is None else boxes, *frame.size)
-            people = self.estimator(frame.image, boxes, np.ones(len(boxes), np.float32), camera)
+            people = estimator(frame.image, boxes, np.ones(len(boxes), np.float32), camera)
         return replace(frame, people=people, camera=camera)
 
     def video(
@@ -132,6 +132,7 @@ class Inferencer:
         end: float | None = None,
         smooth: bool = True,
         track_ids: Collection[int] | None = None,
+        vertices: bool = True,
     ) -> Frames:
         """A stream of the frames of a video file, or of the webcam of this number.
 
@@ -140,8 +141,11 @@ class Inferencer:
             smooth: Smooth each track's motion, and give it one shape. Frames then arrive half
                 a second later. ``clip`` fits a whole file instead, which is more exact.
             track_ids: Leave out everyone else.
+            vertices: Skin each raw estimate. Without it, and without ``smooth``, ``vertices_cam``
+                is ``None`` where the body's parameters determine it.
         """
-        frames = self._tracked(read_frames(source, start, end), track_ids, isinstance(source, int))
+        frames, live = read_frames(source, start, end), isinstance(source, int)
+        frames = self._tracked(frames, track_ids, live, vertices and not smooth)
         return smooth_stream(frames, self.info) if smooth else frames
 
     def clip(
@@ -161,7 +165,7 @@ class Inferencer:
             in_place: Leave the travel out of the world's motion.
         """
         check_fit_options(self.info, smooth, height, in_place)
-        frames = self.video(source, start, end, False)
+        frames = self.video(source, start, end, smooth=False, vertices=False)
         mark = mark_of(source if isinstance(source, int) else Path(source).expanduser())
         return refine(record(frames, self.info, source=mark), smooth, height, in_place, track_ids)
 
@@ -170,17 +174,21 @@ class Inferencer:
             return Camera.from_focal(frame.size, self.focal, "given")
         return frame.camera or Camera.from_focal(frame.size, default_focal(*frame.size), "assumed")
 
-    def _tracker_for(self, frame: Frame) -> Tracker:
+    def _tracker_for(self, frame: Frame, vertices: bool) -> Tracker:
         assert self.detector is not None
-        pose = partial(pose_turned, self.estimator, self._camera_of(frame))
+        estimator = partial(self.estimator, vertices=vertices)
+        pose = partial(pose_turned, estimator, self._camera_of(frame))
         trunk = Trunk(self.keypoint_names)
         return Tracker(self.detector, pose, self.links, self.max_people, trunk=trunk)
 
-    def _tracked(self, frames: Frames, track_ids: Collection[int] | None, live: bool) -> Frames:
+    def _tracked(
+        self, frames: Frames, track_ids: Collection[int] | None, live: bool, vertices: bool = False
+    ) -> Frames:
         with closing(frames):
-            found: Iterable[Frame] = map(self.estimate, frames)
+            found: Iterable[Frame] = map(partial(self.estimate, vertices=vertices), frames)
             if self.detector is not None:
-                found = tracked(frames, self._tracker_for, look_back=not live)
+                tracker_for = partial(self._tracker_for, vertices=vertices)
+                found = tracked(frames, tracker_for, look_back=not live)
             for frame in found:
                 people = [p for p in frame.people if track_ids is None or p.track_id in track_ids]
                 yield replace(frame, people=people, camera=self._camera_of(frame))

@@ -45,6 +45,14 @@ def test_skinning_follows_smpls_formula(smpl, crowd):
     assert not body.state_dict()
 
 
+def test_the_sparse_body_has_the_whole_meshs_points(smpl, crowd):
+    for body in (Body(smpl), Body()):
+        for rotations, betas in map(as_tensors, crowd[:3]):
+            expected = body(rotations, betas).points
+            assert_allclose(body.exact_points(rotations, betas), expected, atol=1e-5)
+    assert len(body.sparse_template) < len(body.template) / 10
+
+
 def test_stock_smplx_loads_the_open_body_and_agrees(crowd):
     assert OPEN_BODY.stat().st_size <= 5e6
     rotations, betas = as_tensors(crowd[0])

@@ -30,11 +30,11 @@ BLACK = np.zeros((SIZE, SIZE, 3), np.uint8)
 def infer(jobs, *kinds, before=lambda frame: None, end=None):
     """With a stand-in for the networks, which finds one walker and first calls ``before``."""
 
-    def estimate(frame, _=None):
+    def estimate(frame, *_, **__):
         before(frame)
         return replace(frame, people=[walker(frame.time)], camera=CAMERA)
 
-    def video(source, start, end, *_):
+    def video(source, start, end, *_, **__):
         return (estimate(frame) for frame in read_frames(source, start, end))
 
     inferencer = SimpleNamespace(info=MODEL, detector=None, estimate=estimate, video=video)

@@ -15,6 +15,8 @@ from PIL import ExifTags, Image
 from scipy.spatial.transform import Rotation
 
 from feater_mm import Inferencer
+from feater_mm.backends import Runtime
+from feater_mm.backends.eager import Backend
 from feater_mm.body.files import OPEN_BODY
 from feater_mm.errors import InputError
 from feater_mm.inference.boxes import CheckedDetector
@@ -165,6 +167,26 @@ def test_crops_of_different_pictures_share_a_batch(inferencer):
     for person, frame in zip(inferencer.estimator.estimate(crops), frames, strict=True):
         assert np.array_equal(person.intrinsics, frame.camera.intrinsics)
         assert np.abs(person.joints_cam - frame.people[0].joints_cam).mean() < 0.02
+
+
+def test_a_clip_is_skinned_only_when_its_vertices_are_asked_for(inferencer, monkeypatch, tmp_path):
+    video = clips.write_video(tmp_path / "her.mp4", [read_picture(ASTRONAUT).image] * 2, [0, 0.1])
+    monkeypatch.setitem(vars(inferencer), "detector", CheckedDetector(fixed_detector))
+    (raw,) = next(inferencer.video(video, smooth=False)).people
+    with monkeypatch.context() as patch:
+        patch.setattr(inferencer.model.head.mesh.body, "forward", None)
+        clip = inferencer.clip(video, smooth=False)
+    (person,) = next(clip.people())
+    assert_allclose(person.vertices_cam, raw.vertices_cam, atol=1e-4)
+
+
+def test_the_backend_and_the_model_give_one_mesh(inferencer):
+    crops = inferencer.estimator.sample_crops()[:2]
+    with torch.no_grad():
+        whole = inferencer.model(crops, None, mode="tensor")
+        backend = Backend(inferencer.model, Runtime("torch"))
+        torch.testing.assert_close(backend(crops), whole, atol=1e-5, rtol=0)
+        assert backend(crops, vertices=False).vertices.numel() == 0
 
 
 def fixed_detector(image):

@@ -25,6 +25,10 @@ class OnBody(nn.Module):
         self.body = Body(body)
         self.register_buffer("body_kind", torch.tensor(int(self.body.kind)))
 
+    def unskinned(self, lifted: LiftedPose) -> tuple[Tensor, PosedBody]:
+        """As ``forward``, but a ``parametric`` part may leave the vertices empty, (B, 0, 3)."""
+        return self(lifted)
+
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
         trained_on = int(state_dict.get(prefix + "body_kind", self.body_kind))
         if trained_on != self.body.kind:
@@ -69,3 +73,8 @@ class HybrIKMesh(OnBody):
     def forward(self, lifted: LiftedPose) -> tuple[Tensor, PosedBody]:
         rotations = self.solve(lifted)
         return rotations, self.body(rotations, lifted.betas)
+
+    def unskinned(self, lifted: LiftedPose) -> tuple[Tensor, PosedBody]:
+        rotations = self.solve(lifted)
+        points = self.body.exact_points(rotations, lifted.betas)
+        return rotations, PosedBody(points[:, :0], points)

@@ -1,5 +1,6 @@
 """The head of a mesh model. Each stage is a registered child, so one config key replaces it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -50,6 +51,10 @@ class MeshHead(BaseHead):
     def solve(self, maps: Tensor, flipped_maps: Tensor | None = None) -> MeshOutput:
         """The mesh in the maps; with those of the mirrored crop, the mean of the two views."""
         raise NotImplementedError
+
+    def solve_unskinned(self, maps: Tensor, flipped_maps: Tensor | None = None) -> MeshOutput:
+        """As ``solve``, but the vertices may be empty, (B, 0, 3), if the parameters give them."""
+        return self.solve(maps, flipped_maps)
 
     def network(self, maps: Tensor) -> None:
         """Run the learned layers and nothing that depends on the body, to have them counted."""
@@ -148,9 +153,14 @@ class FeatERMeshHead(MeshHead):
         return lifted._replace(landmarks=landmarks[0])
 
     def solve(self, maps: Tensor, flipped_maps: Tensor | None = None) -> MeshOutput:
-        lifted = self.lift(maps, flipped_maps)
+        return self._output(self.lift(maps, flipped_maps), self.mesh)
+
+    def solve_unskinned(self, maps: Tensor, flipped_maps: Tensor | None = None) -> MeshOutput:
+        return self._output(self.lift(maps, flipped_maps), self.mesh.unskinned)
+
+    def _output(self, lifted: LiftedPose, pose_body: Callable) -> MeshOutput:
         with full_precision(lifted.uvd):
-            rotations, (vertices, points) = self.mesh(lifted)
+            rotations, (vertices, points) = pose_body(lifted)
             uv, scores, count = lifted.uvd[..., :2], lifted.scores, lifted.uvd.shape[1]
             if count < points.shape[1]:  # The mesh supplies the points that were not lifted.
                 camera = fit_crop_camera(points[:, :count], uv, scores + 1e-3, self.focal)
