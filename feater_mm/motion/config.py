@@ -8,20 +8,20 @@ class FitConfig:
     """Standard deviations, in metres, radians and seconds. ``docs/fit.md`` describes the terms."""
 
     # The observations
-    point: float = 0.018  # across the line of sight, of a well seen limb joint
-    outlier: float = 2.5  # in deviations; from here on an observation counts for less
+    point: float = 0.016  # across the line of sight, of a well seen limb joint
+    outlier: float = 3.0  # in deviations; from here on an observation counts for less
 
     # The network's pose
-    segment: float = 0.2  # a segment's rotation in the world
+    segment: float = 0.35  # a segment's rotation in the world
     joint: float = 0.3  # the same, relative to its parent
     hinge: float = 0.07  # of a knee or an elbow, about the axes that it cannot bend about
 
     # Smooth motion
     turning: float = 12.0  # a segment's angular acceleration at rest,
-    agility: float = 10.0  # and its growth with the angular speed
+    agility: float = 16.0  # and its growth with the angular speed
     sideways: float = 1.5  # the acceleration of the centre of mass
     upwards: float = 4.0
-    in_depth: float = 1.0  # along a single camera's line of sight
+    in_depth: float = 0.25  # along a single camera's line of sight
     in_flight: float = 0.3
     unseen_speed: float = 0.04  # in depth and height, while no foot is seen
 

@@ -159,7 +159,7 @@ def support_of(actor: Actor, contacts: np.ndarray, tolerance: float, base: float
     levels, stances = np.full((len(contacts), 2), base), stances_of(actor, contacts)
     if stances:
         heights = levels_of(np.array([stance.place[1] for stance in stances]), tolerance)
-        heights[np.abs(heights) < tolerance] = 0
+        heights[(heights > -3 * tolerance) & (heights < tolerance)] = 0  # The floor is the lowest.
         # Between two stances a foot stays above the lower one.
         for foot in range(2):
             pairs = list(zip(stances, heights, strict=True))

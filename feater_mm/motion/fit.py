@@ -129,6 +129,8 @@ class _Shot:
                 support = support_of(actor, self.contacts[actor], step, base)
                 self._solve(actor, self.config.grounded_steps, support)
                 _bend_toes(actor, support)
+        if moving and not self.calibrated:
+            self.clip = replace(self.clip, cameras=(travel.steadied(self.clip.camera, actors),))
         if in_place and not moving and not self.calibrated:  # It was the belt that moved.
             poses = np.asarray(self.clip.camera.world_from_cam)
             self._adopt(replace(self.clip.camera, world_from_cam=poses[[0] * len(poses)]))

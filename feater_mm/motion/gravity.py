@@ -130,7 +130,8 @@ class _Cues:
         heading *= np.abs(local_mean(actor.times, body, 0.5)) > 0.3
         step = usual_step(actor.times)
         seen, stepped = heading @ body * step, heading @ (body - feet / counts.clip(1)) * step
-        if min(seen, stepped) > 2 * _STRIDE_METRES:
+        # A network flattens a pose in depth, so steps that seem too short show nothing.
+        if stepped > seen > 2 * _STRIDE_METRES:
             self.focals.append((np.log(stepped / seen), _STRIDE + _STRIDE_METRES / stepped))
 
     def start(self, up: np.ndarray) -> np.ndarray:

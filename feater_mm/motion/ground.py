@@ -14,9 +14,9 @@ from feater_mm.motion.contacts import levels_of, stances_of
 from feater_mm.motion.figure import SOLES
 
 _SMALLEST, _LARGEST = 0.5, 1.15  # factors on the network's size, which is an adult's
-_SPREAD = 0.06  # of their logarithm among adults
+_SPREAD = 0.07  # of their logarithm among adults, with the network's own error
 _CHILD, _RAISED = 3.5, 3.0  # the costs of explaining a person so
-_STEP, _STEP_SHARE = 0.07, 0.04  # metres, and of the camera's height: less is no change of level
+_STEP, _STEP_SHARE = 0.095, 0.04  # metres, and of the camera's height: less is no change of level
 
 
 class Footing(NamedTuple):
@@ -31,18 +31,24 @@ class Footing(NamedTuple):
         cls, actors: Sequence[Actor], contacts: Sequence[np.ndarray], camera: float, size: float
     ) -> "Footing":
         """From all stretches of a track. ``size`` is its box's over the main person's."""
-        heights = np.array(
-            [s.place[1] for pair in zip(actors, contacts, strict=True) for s in stances_of(*pair)]
-        )
+        pairs = zip(actors, contacts, strict=True)
+        stances = [
+            (s.place[1], np.ptp(a.times[s.rows])) for a, c in pairs for s in stances_of(a, c)
+        ]
+        heights, durations = np.reshape(stances, (-1, 2)).T
         if not len(heights):
             lowest = np.concatenate(
                 [actor.at(SOLES[:, :2])[..., 1].min((1, 2)) for actor in actors]
             )
             return cls(float(np.median(lowest)), camera, 0.02)
-        levels = levels_of(heights, tolerance(camera - np.median(heights)))
+        step = tolerance(camera - np.median(heights))
+        levels = levels_of(heights, step)
         seconds = sum(np.ptp(actor.times) * actor.feet_seen.mean() for actor in actors)
-        lowest = np.percentile(levels, 15, method="lower")
-        near = np.abs(levels - lowest) < tolerance(camera - lowest)
+        # A little lower for a moment is an error of depth. Far lower is a jump down.
+        order = np.argsort(levels)
+        lasting = durations[order].cumsum() >= 0.15 * durations.sum()
+        lowest, deepest = levels[order][lasting.argmax()], np.percentile(levels, 2, method="lower")
+        near = np.abs(levels - (deepest if deepest < lowest - 3 * step else lowest)) < step
         return cls(
             float(np.median(heights[near])),
             camera,
@@ -52,7 +58,7 @@ class Footing(NamedTuple):
     def scale_onto(self, floor: float) -> float:
         """The factor on the size that puts the feet on a floor, or 1 if no likely one does."""
         below, wanted = self.camera - self.level, self.camera - floor
-        if below < 0.3 or wanted / below > _LARGEST + _STEP / below:
+        if below < 0.3 or wanted > _LARGEST * below + tolerance(wanted):
             return 1.0
         return float(np.clip(wanted / below, _SMALLEST, _LARGEST))
 
@@ -71,11 +77,12 @@ def tolerance(camera_height: float) -> float:
 
 def floor_under(footings: Sequence[Footing], sure: int | None = None) -> float:
     """The likeliest floor. ``sure`` is the index of someone whose size is known."""
-    levels = np.array([footing.level for footing in footings])
-    weights = np.array([footing.weight for footing in footings])
-    candidates = levels[np.argsort(-weights)[:20]]
-    best = min(candidates, key=lambda floor: sum(footing.cost(floor) for footing in footings))
-    near = np.abs(levels - best) < 2 * tolerance(footings[0].camera - best)
-    if sure is not None and (near[sure] or levels[sure] < best):
-        return float(levels[sure])
-    return float(np.average(levels[near], weights=weights[near]))
+    known = footings[sure or 0]
+    weighty = sorted(footings, key=lambda footing: -footing.weight)[:20]
+    levels = np.array([footing.level for footing in weighty])
+    # A tall and a short person meet on a floor between their levels.
+    candidates = np.unique(np.linspace(levels[0], levels, 21))
+    best = min(candidates, key=lambda floor: sum(footing.cost(floor) for footing in weighty))
+    if sure is not None and known.level < best + 2 * tolerance(known.camera - best):
+        return known.level
+    return float(best)

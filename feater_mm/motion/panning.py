@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import median_filter
 from scipy.spatial.transform import Rotation
 
 from feater_mm.geometry.camera import UPRIGHT_FROM_CAM
@@ -15,6 +16,7 @@ _LEAST_ZOOM, _MOST_ZOOM = 0.1, 2.0  # logarithms, over a whole shot
 _FOCAL_FACTORS = np.geomspace(0.45, 5, 22)
 _FOCAL_STEPS = 40  # the largest, which show the focal length best
 _PARALLAX = 0.1  # the share of the flow that turning and zoom may leave unexplained
+_FEW_CORNERS = 18, 30
 _LONGEST_LOSS = 0.5  # seconds
 _AT_ONCE = 2000  # frames
 
@@ -55,6 +57,12 @@ def _focal_factor(matches: np.ndarray, valid: np.ndarray, focals: np.ndarray) ->
     return float(np.exp(np.average(np.log(_FOCAL_FACTORS), weights=chances)))
 
 
+def _despiked(steps: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Steps (F, 4) that few corners measured give way to their neighbours'."""
+    doubt = np.interp(counts, _FEW_CORNERS, (1, 0))[:, None]
+    return steps + doubt * (median_filter(steps, (7, 1), mode="mirror") - steps)
+
+
 def is_moving(camera: Camera) -> bool:
     """Whether the camera's pose or zoom changes."""
     assert camera.world_from_cam is not None
@@ -87,6 +95,7 @@ def follow_camera(camera: Camera, times: np.ndarray) -> Camera:
             errors.append(own[valid[rows]])
         for gap in brief:
             steps[gap] = (steps[gap.start - 1] + steps[min(gap.stop, len(steps) - 1)]) / 2
+        steps[frames] = _despiked(steps[frames], counts)
         return steps, float(np.median(np.concatenate(errors)))
 
     steps, _ = steps_of(np.ones(len(times)))

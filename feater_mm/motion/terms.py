@@ -182,7 +182,9 @@ class Problem:
         equations.add_turns(stencil, angular, robust / allowed**2)
 
         linear = np.einsum("tk,tck->tc", stencil, sliding_window_view(self.centres, 3, 0))
-        allowed = np.tile([config.sideways, config.upwards, config.sideways], (len(stencil), 1))
+        allowed = np.tile(
+            [config.sideways, config.upwards, config.sideways], (len(stencil), 1)
+        ).astype(float)
         flying = np.zeros(len(stencil), bool)
         if evidence.support is not None:
             flying = evidence.support.falling[1:-1] > 0
@@ -190,7 +192,8 @@ class Problem:
             allowed[flying] = config.in_flight
         weights = np.eye(3) * (charbonnier(linear / (2 * allowed)) / allowed**2)[:, None]
         blind = self._blind_axes[1:-1] * (1, 0, 1)
-        equations.add_shifts(stencil, linear, weights + _outer(blind) / config.in_depth**2)
+        in_depth = charbonnier((linear * blind).sum(1) / (4 * config.in_depth)) / config.in_depth**2
+        equations.add_shifts(stencil, linear, weights + in_depth[:, None, None] * _outer(blind))
 
         if evidence.support is not None:
             steps = np.diff(evidence.times)[:, None]

@@ -9,7 +9,8 @@ from feater_mm.structures.camera import Camera
 
 _ASKEW = np.radians(1.0)  # by which an edge may miss its vanishing point
 _SEARCH = np.radians(np.arange(-24, 25, 1.5))  # around the people's own "up"
-_LEAST_LENGTH = 0.6  # of all upright edges together, in the picture's longer sides
+_LEAST_LENGTH = 0.5  # of all upright edges together, in the picture's longer sides
+_FLOOR_SINES = -0.5, -0.25  # of the elevation, between which the floor gives way to the walls
 _PLUMB = np.radians(0.5)  # No wall is truer than this, as a lens shows it.
 _FOCAL_FACTORS = np.geomspace(0.45, 2.5, 29)
 _YAWS = np.radians(np.arange(0, 180, 1.0))
@@ -71,6 +72,9 @@ class Plumb(NamedTuple):
 
 def find_plumb(edges: Edges, guess: np.ndarray) -> Plumb | None:
     """The vanishing point near ``guess`` that stands out, if there is one."""
+    # Lines on the floor that lead away from the camera look upright too, and are often long.
+    elevations = unit(edges.ends.sum(1)) @ guess
+    edges = Edges(edges.ends, edges.lengths * np.interp(elevations, _FLOOR_SINES, (0.25, 1)))
     tilts = np.stack(np.meshgrid(_SEARCH, _SEARCH), 2).reshape(-1, 2)
     candidates = unit(guess + tilts @ _across(guess))
     votes = edges.votes(candidates)

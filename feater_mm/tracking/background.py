@@ -9,7 +9,7 @@ import numpy as np
 
 from feater_mm.structures.camera import Background
 
-_FLOW_SIDE, _EDGE_SIDE, _CUT_SIDE = 400, 800, 32  # the longer side that each job works at
+_FLOW_SIDE, _EDGE_SIDE, _CUT_SIDE = 400, 1280, 32  # the longer side that each job works at
 _CORNERS, _FEWEST_CORNERS = 64, 8
 _STILL = 0.15  # pixels at that size, by which most corners of a fixed camera move at most
 _RESEED = 0.7  # the share of the corners below which new ones are chosen

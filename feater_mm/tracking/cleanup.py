@@ -48,20 +48,25 @@ def _sure_pieces(track: Track, clip: Clip, least: float, config: TrackerConfig) 
     inside = ((seen.keypoints >= 0) & (seen.keypoints < clip.camera.size)).all(2)
     sureness = confidences(seen.keypoint_scores * inside)
     sure = sureness >= config.sure_end * np.percentile(sureness, 75)
+    shown = (seen.keypoint_scores * inside).mean(1)
+    at_side = (seen.box[:, 0] <= 1) | (seen.box[:, 2] >= clip.camera.size[0] - 1)
+    cut_off = at_side & (shown < config.whole_end * np.median(shown))
     pieces = []
     for rows in np.split(
         np.arange(len(track)), np.flatnonzero(_breaks(clip.times, track, config)) + 1
     ):
-        kept = rows[sure[rows]]
+        times = clip.times[track.frames[rows]]
+        passing = (times - times[0] < 1) | (times[-1] - times < 1)
+        kept = rows[sure[rows] & ~(passing & cut_off[rows])]
         if len(kept) * clip.frame_time >= least and len(kept):
             pieces.append(track[kept[0] : kept[-1] + 1])
     return pieces
 
 
-def _distances(a: Observations, b: Observations, shift: np.ndarray | float = 0) -> np.ndarray:
+def _distances(a: Observations, b: Observations) -> np.ndarray:
     """The mean distance (T,) between the keypoints of two tracks' rows, in the people's sizes."""
     weights = (a.keypoint_scores * b.keypoint_scores).clip(1e-6)
-    gaps = np.linalg.norm(a.keypoints + shift - b.keypoints, axis=2)
+    gaps = np.linalg.norm(a.keypoints - b.keypoints, axis=2)
     return np.average(gaps, 1, weights) / np.sqrt(_sizes(a) * _sizes(b))
 
 
@@ -103,11 +108,16 @@ def _joined(pieces: list[Track], times: np.ndarray, config: TrackerConfig) -> li
         costs = []
         for *_, tail in recent:
             gap = start - times[tail.frames[-1]]
-            velocity = (_velocity(tail[-6:], times) + _velocity(head[:6], times)) / 2
-            off = _distances(tail[-1:].observations[0], head[:1].observations[0], velocity * gap)
+            before, after = (t.observations[0] for t in (tail[-1:], head[:1]))
+            step = (after.keypoints - before.keypoints).mean((0, 1))
+            off = [step - _velocity(end, times) * gap for end in (tail[-6:], head[:6])]
+            allowed = (config.join_distance + config.distance_growth * gap) * _sizes(before)[0]
             # From one frame to the next, the tracker has already seen that the clothes differ.
             apart = head.frames[0] - tail.frames[-1] > 1
-            costs.append(off[0] / (config.join_distance * (1 + gap)) if apart else np.inf)
+            alike = 0.5 < _sizes(after)[0] / _sizes(before)[0] < 2
+            costs.append(
+                np.linalg.norm(off, axis=1).mean() / allowed if apart and alike else np.inf
+            )
         if costs and min(costs) < 1:
             recent[int(np.argmin(costs))] += own
         else:

@@ -48,6 +48,7 @@ class TrackerConfig:
     turn_gain: float = 0.02  # in the mean score, that a turned picture must bring
     turn_interval: float = 0.3  # after a turn that brought none
     tumbling_time: float = 0.4  # for which someone who tumbles is followed, however unsure
+    tumbling_margin: float = 0.15
     same_part: float = 0.7  # the share of a box within another, from which they are one person
 
     # Masking whoever stands in front
@@ -67,7 +68,8 @@ class TrackerConfig:
 
     # Mending whole tracks
     sure_end: float = 0.7  # A track ends where its confidence falls below this share of the usual.
+    whole_end: float = 0.8  # The same for all keypoints, in the second of an entry or an exit.
     ghost_time: float = 0.35  # What is sure for less is nobody.
     duplicate_track_distance: float = 0.12
     max_gap: float = 0.5  # that is filled, or across which two tracks are joined
-    join_distance: float = 0.25  # from where the first was heading
+    join_distance: float = 0.2  # from where the first was heading; it grows by ``distance_growth``

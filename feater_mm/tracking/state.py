@@ -49,7 +49,10 @@ class TrackState:
     def predicted_box(self, time: float) -> np.ndarray:
         """A limb that is lost for a frame stays in the box, or it could never be found again."""
         person, margins, elapsed = self.last.person, self.last.margins, time - self.time
-        config, inner = self.config, person.box - margins * OUTWARDS * size(person)
+        config = self.config
+        if abs(time - self.last.tumbled) < config.tumbling_time:  # A tuck opens in a few frames.
+            margins = margins.clip(config.tumbling_margin)
+        inner = person.box - margins * OUTWARDS * size(person)
         lost = person.keypoints[self.last.boxed].clip(inner[:2], inner[2:])
         bounds = bounds_of(
             np.vstack([person.keypoints[visible(person, config.visible_score)], lost])

@@ -182,7 +182,8 @@ class Tracker:
                 return True
             at_edge = (box[:2] <= 0).any() or (box[2:] >= image.shape[1::-1]).any()
             unsure = sure < config.keep_alive_confidence
-            if at_edge and unsure and waited >= config.edge_detect_interval:
+            tumbles = time - seen.tumbled < config.tumbling_time
+            if (at_edge or tumbles) and unsure and waited >= config.edge_detect_interval:
                 return True
         just_lost = any(0 < self._previous_time - t.time < config.just_lost for t in self._tracks)
         return waited >= (config.lost_detect_interval if just_lost else config.detect_interval)
@@ -210,6 +211,10 @@ class Tracker:
         """Correct, drop and add people by a run of the detector."""
         config, ((boxes, scores), turn) = self.config, self._detect(followed, image)
         overlaps = ious([seen.person.box for seen in followed], boxes)
+        # An unsure pose's box may have shrunk to a part of the person.
+        unsure = [confidence(seen.person) < config.keep_alive_confidence for seen in followed]
+        within = containments([seen.person.box for seen in followed], boxes)
+        overlaps = np.maximum(overlaps, within / 2 * np.reshape(unsure, (-1, 1)))
         low = scores < self.detector.threshold
         matches = assign(1 - overlaps + config.low_score_penalty * low, 1 - config.match_iou)
         kept, posed_again = [], {}
@@ -235,16 +240,19 @@ class Tracker:
         people = self._pose(image, boxes[chosen], scores[chosen], turns, self._live_people())
         for at, person, own in zip(chosen, people, turns, strict=True):
             fresh, before = self._detected(person, person.box, own), posed_again.get(at)
-            if before and self._shows_more(before.person, person):
+            if before and self._is_better(before.person, person):
                 fresh = replace(before, reference=confidence(before.person), misses=0)
             kept.append(replace(fresh, tumbled=before.tumbled) if before else fresh)
         return kept
 
-    def _shows_more(self, followed: Person, detected: Person) -> bool:
-        """Whether the detector boxed only a part of the person, such as the trunk."""
-        within = containments([followed.box], [detected.box]).item() > self.config.same_part
-        better = quality(followed) > quality(detected) + self.config.confidence_drop / 4
-        return within and better and size(followed) > size(detected)
+    def _is_better(self, followed: Person, detected: Person) -> bool:
+        """Whether the detector boxed only a part of the person, or a whole group around them."""
+        config, gain = self.config, quality(followed) - quality(detected)
+        if containments([followed.box], [detected.box]).item() < config.same_part:
+            return False
+        if size(followed) > size(detected):
+            return gain > config.confidence_drop / 4
+        return gain > 0 and pose_distance(followed, detected) < config.duplicate_track_distance
 
     def _without_duplicates(self, observations: list[FollowedPose]) -> list[FollowedPose]:
         """Of two boxes that found one person, keep the surer."""

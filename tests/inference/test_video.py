@@ -1,7 +1,11 @@
+import itertools
+
 import av
 import numpy as np
 import pytest
 
+from feater_mm.motion.filters import spans
+from feater_mm.motion.measures import foot_speeds, sole_heights
 from feater_mm.motion.smoothing import smooth_stream
 from tests.clips import INTRINSICS, person, photograph, pose, write_video
 
@@ -92,3 +96,54 @@ def test_real_people_keep_one_id_and_smoothing_halves_their_acceleration(
         )
         assert len(before) >= 0.95 * len(raw)
         assert np.abs(np.diff(after, 2, 0)).mean() < 0.5 * np.abs(np.diff(before, 2, 0)).mean()
+
+
+def fitted(inferencer, shared, name, first, last, rate=30):
+    return inferencer.clip(shared / f"data/videos/{name}.mp4", first / rate, last / rate)
+
+
+def test_a_real_walkers_legs_take_turns_and_there_is_no_ghost(inferencer, shared):
+    clip = fitted(inferencer, shared, "walk", 70, 145)
+    (track,) = clip.tracks
+    strikes = sorted(
+        (rows.start, foot) for foot in (0, 1) for rows in spans(track.contacts[:, foot])
+    )
+    assert len(strikes) >= 5 and np.diff([foot for _, foot in strikes]).all()
+    assert np.median(foot_speeds(clip, track)[track.contacts]) < 0.01
+
+
+def test_a_real_flip_goes_all_the_way_round_and_who_leaves_does_not_fly_off(inferencer, shared):
+    clip = fitted(inferencer, shared, "park", 150, 216)
+    walker, flipper = sorted(
+        (clip.in_world(t).joints for t in clip.tracks), key=lambda j: j[0, 0, 1]
+    )
+    x, y, _ = (flipper[:, 12] - flipper[:, 0]).T
+    assert len(flipper) == 66 and np.ptp(np.unwrap(np.arctan2(x, y))) > np.radians(300)
+    assert flipper[0, 0, 1] > 2.2 and flipper[-1, 0, 1] < 1.2  # from the roof to the ground
+    assert np.ptp(walker[:, 0, 1:], axis=0).max() < 0.7
+
+
+def test_a_real_sprinter_gets_somewhere_under_a_panning_camera_in_a_whole_box(inferencer, shared):
+    clip = fitted(inferencer, shared, "sprint", 295, 335, 29)
+    track = max(clip.tracks, key=len)
+    heights, pelvis = np.diff(track.observations[0].box[:, 1::2]), clip.in_world(track).joints[:, 0]
+    assert heights.min() > 0.7 * np.median(heights)
+    assert 5 < np.linalg.norm(pelvis[-1] - pelvis[0]) / np.ptp(clip.times[track.frames]) < 13
+
+
+def test_several_real_people_stand_on_one_floor(inferencer, shared):
+    clip = fitted(inferencer, shared, "several_people", 0, 24, 60)
+    soles = [sole_heights(clip, track[::8]).min(1) for track in clip.tracks]
+    assert len(soles) >= 2 and np.abs(np.concatenate(soles)).max() < 0.05
+
+
+@pytest.mark.parametrize("turn", [1, 2])
+def test_a_turned_photo_gives_the_upright_ones_person(turn, inferencer, shared):
+    with av.open(shared / "data/videos/walk.mp4") as container:
+        picture = next(itertools.islice(container.decode(video=0), 100, None))
+    image = picture.to_ndarray(format="rgb24")
+    (upright,), (found,) = inferencer(image), inferencer(np.rot90(image, turn).copy())
+    roll = np.linalg.matrix_power([[0, 1, 0], [-1, 0, 0], [0, 0, 1]], turn)
+    assert np.abs(found.joints_cam - upright.joints_cam @ roll.T).mean() < 0.02
+    pixels = found.joints_cam @ found.intrinsics.T
+    assert np.abs(pixels[16:22, :2] / pixels[16:22, 2:] - found.keypoints[5:11]).mean() < 8

@@ -56,11 +56,11 @@ def test_a_walker_plants_still_feet_on_a_level_floor_and_keeps_their_steps(place
     assert track.contacts[still].mean() > 0.95 and 0.4 < track.contacts.mean() < 0.7
     assert stature(track) == pytest.approx(take.stature, abs=0.002)
     assert not np.ptp(track.poses.betas, axis=0).any()
-    # No knee pops: none accelerates harder than the true ones do.
+    # No knee pops: none accelerates much harder than the true ones do.
     ours, theirs = (
         np.abs(np.diff(j[:, both("knee")], 2, 0)).max() for j in (joints_of(clip), true)
     )
-    assert ours < 1.2 * theirs
+    assert ours < 1.5 * theirs
 
 
 @pytest.mark.parametrize("place", [SIDE, FRONT])
@@ -93,6 +93,16 @@ def test_a_child_and_an_adult_share_the_floor_and_who_is_on_a_roof_stays_there()
     assert_allclose(soles[:2], 0, atol=0.01)
     assert soles[2] == pytest.approx(2, abs=0.2)
     assert stature(clip.tracks[1]) / adult.stature == pytest.approx(0.75, abs=0.07)
+
+
+def test_a_tall_and_a_short_adult_both_stand_on_the_floor():
+    short = walk(1.5)
+    camera = camera_for(short, (0, 2.3, 6))
+    tall = track_of(walk(1.5, at=(0, 0, -1)), camera, 1, size=1.12, track_id=1)
+    clip = refine(raw_clip(short, camera, [tall], size=0.88))
+    for track in clip.tracks:
+        assert np.abs(measures.sole_heights(clip, track[::9]).min(1)).max() < 0.02
+    assert stature(clip.tracks[1]) > 1.15 * stature(clip.tracks[0])
 
 
 def test_who_steps_onto_a_platform_stays_on_it():

@@ -143,5 +143,5 @@ def test_a_rooms_edges_give_up_and_the_focal_length():
     raw = raw_clip(take, camera, assumed_focal=1300)
     shown = Background(edges=straight_edges(image, [])), *raw.camera.backgrounds[1:]
     clip = refine(replace(raw, cameras=(replace(raw.camera, backgrounds=shown),)))
-    assert tilt_error(clip, pose[1, :3]) < 1.5 < tilt_error(refine(raw), pose[1, :3])
+    assert tilt_error(clip, pose[1, :3]) < 1
     assert clip.camera.focal == pytest.approx(900, rel=0.08)
