@@ -15,7 +15,7 @@ _IN_DEPTH = 0.3  # How much motion along a single camera's line of sight counts:
 _STILL, _STILL_SHARE = 0.17, 0.3  # metres a second, plus this share of both feet's mean speed
 _CREEP, _CREEP_TIME = 0.07, 0.25  # metres that a planted foot may seem to move, and in which time
 _SAME_PLACE = 0.04  # metres
-_ROLL = 0.01  # metres that one end of a foot moves, at least, as it rolls on or off
+_ROLL = 0.01  # metres that one end of a walker's foot moves, at least, as it rolls on or off
 _SLIDING = 0.8  # metres a second
 _LIFTED = 0.09  # metres over the other foot, from which a still foot bears no weight
 _BRIEF = 0.2  # seconds; a shorter stance is believed only at speed
@@ -59,13 +59,19 @@ def find_contacts(actor: Actor, views: Views) -> np.ndarray:
         reaches = np.linalg.norm(np.ptp(paths[rows], axis=0), axis=2)
         rise = np.ptp(centres[max(rows.start - 1, 0) : rows.stop + 1, 1])
         if reaches.min() < 3 * _SAME_PLACE and rise < 2 * _SAME_PLACE:
-            slowest = np.unravel_index(reaches.argmin(), reaches.shape)
-            contacts[(rows, *slowest)] = speeds[(rows, *slowest)] < _SLIDING
+            foot, end = np.argwhere(reaches == reaches.min())[0]
+            contacts[rows, foot] = speeds[rows, foot, end, None] < _SLIDING
+    least_roll = np.interp(travel, (0.4, 1), (_SAME_PLACE, _ROLL))
     for foot in range(2):
+        # No step is as brief as a network's lapse.
+        for before, after in pairwise(spans(np.any(contacts[:, foot], 1))):
+            gap = slice(before.stop - 1, after.start + 1)
+            reach = np.linalg.norm(np.ptp(paths[gap, foot].mean(1), axis=0))
+            if np.ptp(times[gap]) < _BRIEF and reach < 3 * _SAME_PLACE:
+                contacts[gap, foot] = True
         for rows in spans(np.any(contacts[:, foot], 1)):
-            _flatten(
-                contacts[rows, foot], paths[rows, foot], rows.start == 0, rows.stop == len(times)
-            )
+            free = rows.start > 0, rows.stop < len(times)
+            _flatten(contacts[rows, foot], paths[rows, foot], free, least_roll[rows].mean())
     contacts &= actor.feet_seen[:, None, None]
     heights = local_mean(times, soles[..., 1].min(2), 0.04)
     for foot in range(2):
@@ -96,16 +102,16 @@ def _mend(still: np.ndarray, path: np.ndarray, pace: np.ndarray, step: float) ->
         )
 
 
-def _flatten(planted: np.ndarray, paths: np.ndarray, first: bool, last: bool) -> None:
+def _flatten(planted: np.ndarray, paths: np.ndarray, free: tuple[bool, bool], roll: float) -> None:
     """Within a stance (T, 2), one end of the foot is up only if it clearly moves. In place.
 
-    A foot does roll on and off, so the stance's own start and end stay, unless the track's are.
+    At a start or an end that is ``free``, and not the track's, a move of ``roll`` metres is enough.
     """
     for end in range(2):
         for rows in spans(~planted[:, end]):
-            rolls = (rows.start == 0 and not first) or (rows.stop == len(planted) and not last)
+            rolls = (rows.start == 0 and free[0]) or (rows.stop == len(planted) and free[1])
             swing = np.linalg.norm(np.ptp(paths[rows, end] - paths[rows, 1 - end], axis=0))
-            planted[rows, end] = swing < (_ROLL if rolls else 1.5 * _SAME_PLACE)
+            planted[rows, end] = swing < (roll if rolls else 1.5 * _SAME_PLACE)
 
 
 def stances_of(actor: Actor, contacts: np.ndarray) -> list[Stance]:
