@@ -33,7 +33,7 @@ def _join_group(backend: str, init_backend: str = "torch", **kwargs: Any) -> Non
 
 def _leave_group() -> None:
     # A gloo thread that frees a tensor while Python shuts down aborts the process. MMEngine never
-    # ends the group, so end it, and give the threads the lock to finish with.
+    # ends the group, so end it, and release the GIL for the threads to finish.
     if torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
     gc.collect()

@@ -44,7 +44,7 @@ def install_for_logs() -> None:
     from mmengine import MMLogger
 
     def wanted(logger: logging.Logger, record: logging.LogRecord) -> object:
-        stray = any(text in str(record.msg) for text in _LOGGED)
-        return not stray and logging.Logger.filter(logger, record)
+        is_noise = any(text in str(record.msg) for text in _LOGGED)
+        return not is_noise and logging.Logger.filter(logger, record)
 
     MMLogger.filter = wanted

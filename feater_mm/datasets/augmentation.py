@@ -23,30 +23,29 @@ class ClippedNormalBBoxTransform(BaseTransform):
     def __init__(
         self, scale_sigma: float = 0.3, rotate_sigma: float = 30, rotate_prob: float = 0.6
     ) -> None:
-        self.scale_sigma, self.rotate_sigma, self.rotate_prob = (
-            scale_sigma,
-            rotate_sigma,
-            rotate_prob,
-        )
+        self.scale_sigma = scale_sigma
+        self.rotate_sigma = rotate_sigma
+        self.rotate_prob = rotate_prob
 
     def transform(self, results: dict) -> dict:
         scale = 1 + self.scale_sigma * np.clip(np.random.randn(), -1, 1)
         degrees = self.rotate_sigma * np.clip(np.random.randn(), -2, 2)
         results["bbox_scale"] = results["bbox_scale"] * scale
-        results["bbox_rotation"] = np.array([degrees * (np.random.rand() < self.rotate_prob)])
+        rotates = np.random.rand() < self.rotate_prob
+        results["bbox_rotation"] = np.array([degrees if rotates else 0.0])
         return results
 
 
 @TRANSFORMS.register_module()
 class RandomNoisePatch(BaseTransform):
-    """Fill a rectangle in the person's box with noise, before the crop. Labels do not change.
+    """Random erasing: fill a rectangle in the person's box with noise, before the crop.
 
     Required Keys: img, bbox
     Modified Keys: img
 
     Args:
         max_area: The rectangle's largest area, as a share of the box's.
-        max_ratio: Its most oblong shape.
+        max_ratio: Its largest aspect ratio.
         square: Take the square that will be cropped, and not the tight box.
     """
 
@@ -124,7 +123,7 @@ class RandomPoorPicture(BaseTransform):
 
 @TRANSFORMS.register_module()
 class RandomMotionBlur(BaseTransform):
-    """Smear a crop along a line of up to ``max_length`` pixels, as a video's shutter does.
+    """Blur a crop along a line of up to ``max_length`` pixels, as a video's shutter does.
 
     Required Keys: img
     Modified Keys: img
@@ -184,9 +183,8 @@ class RandomAnonymousFace(BaseTransform):
         self.prob = prob
 
     def transform(self, results: dict) -> dict:
-        head = results["transformed_keypoints"][0, _HEAD][
-            results["keypoints_visible"][0, _HEAD] > 0
-        ]
+        labelled = results["keypoints_visible"][0, _HEAD] > 0
+        head = results["transformed_keypoints"][0, _HEAD][labelled]
         if np.random.rand() >= self.prob or len(head) < 2:
             return results
         image = results["img"].copy()

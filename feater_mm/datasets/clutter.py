@@ -1,4 +1,4 @@
-"""Make photos of lone athletes look like everyday ones: cut off, behind things, among others.
+"""Augmentations for everyday photos: truncation, occlusion by things, and other people.
 
 These work on the photo, before the flip and the crop, and after ``KeypointsToPoints``.
 """
@@ -62,7 +62,8 @@ class RandomUpright(BaseTransform):
             return results
         shoulders, hips = results["keypoints"][0, _TORSO].reshape(2, 2, 2).mean(1)
         image, points, box = results["img"], results["keypoints"], results["bbox"].reshape(2, 2)
-        for _ in range(round(-np.arctan2(*(hips - shoulders)) / (np.pi / 2)) % 4):
+        tilt = -np.arctan2(*(hips - shoulders))
+        for _ in range(round(tilt / (np.pi / 2)) % 4):
             points, box = (p[..., ::-1] * (1, -1) + (0, image.shape[1] - 1) for p in (points, box))
             image = np.rot90(image)
         return {
@@ -107,7 +108,9 @@ class RandomBystander(BaseTransform):
         )
         if np.random.rand() < 0.6:
             # With all of the other photo at times, so that a seam does not mark the bystander.
-            mask = np.maximum(mask, np.random.rand() < 0.4) * (1 - _silhouette(results))
+            if np.random.rand() < 0.4:
+                mask = np.ones_like(mask)
+            mask = mask * (1 - _silhouette(results))
         return _paste(results, layer, mask)
 
 

@@ -15,7 +15,7 @@ def derive_points(
     """All points (P, 4), from the ``stored`` ones and the body's parameters.
 
     Another skeleton's joints are replaced, so that joints and rotations agree. The body's own are
-    kept, and each missing point hangs from its neighbour, as they may stem from a gendered model.
+    kept, and as they may be a gendered model's, and each missing point is offset from a neighbour.
     """
     posed = body.pose_points(torch.tensor(rotations)[None], torch.tensor(betas)[None])[0].numpy()
     points = stored.copy() if body_joints else np.zeros_like(stored)

@@ -72,13 +72,13 @@ class MeshDataset(Dataset):
         )
         self.derive = derive and not test_mode and table.pose is not None and not complete
         if self.derive:  # Before the workers start: they share the bodies, and errors show at once.
-            for gender in (
-                np.unique(table.gender)
-                if table.gender is not None and table.gendered_betas
-                else [b"neutral"]
-            ):
+            genders = np.array([b"neutral"])
+            if table.gender is not None and table.gendered_betas:
+                genders = np.unique(table.gender)
+            for gender in genders:
                 self.bodies(gender.decode())
-        for row in self.rows[:: len(self.rows) // _IMAGES_CHECKED_AT_START + 1]:
+        stride = len(self.rows) // _IMAGES_CHECKED_AT_START + 1
+        for row in self.rows[::stride]:
             self._image(row)
 
     def __len__(self) -> int:
@@ -95,9 +95,9 @@ class MeshDataset(Dataset):
             return np.zeros(len(table), bool) if column is None else np.any(column[..., -1], 1)
 
         derived = table.with_body() & self.derive
-        in_3d = (
-            derived if table.points_cam is None else derived | (table.points_cam[..., 3].sum(1) > 1)
-        )
+        in_3d = derived
+        if table.points_cam is not None:
+            in_3d = derived | (table.points_cam[..., 3].sum(1) > 1)
         in_2d = has(table.points_img) | (in_3d & (table.intrinsics is not None))
         kinds = {
             "2D": in_2d,
@@ -134,7 +134,8 @@ class MeshDataset(Dataset):
                 points = derive_points(
                     points, self.table.body_joints, body, rotations, stored["betas"]
                 )
-                pixels[0] *= self.table.body_joints  # Another skeleton's pelvis is elsewhere.
+                if not self.table.body_joints:  # Another skeleton's pelvis is elsewhere.
+                    pixels[0] = 0
                 implied = body.twists(*(torch.tensor(info[key]) for key in ("rotations", "betas")))
                 twists = np.where(twists[:, 2:] > 0, twists, labelled(implied[0].numpy()))
         if "visible" in stored:

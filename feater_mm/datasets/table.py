@@ -15,10 +15,8 @@ from feater_mm.geometry.skeleton import NUM_BETAS, NUM_POINTS
 
 CROP_PADDING = 1.25
 """The pipelines crop a square of this many times the longer side of ``bbox``."""
-_SKELETON_SPAN = (
-    0.1,
-    5.0,
-)  # metres; loose enough for any pose, and tight enough for any other unit
+# In metres. The range admits any pose, and no skeleton in another unit.
+_SKELETON_SPAN = (0.1, 5.0)
 _MAX_RADIANS = 30
 
 
@@ -29,9 +27,7 @@ class Table:
     image: np.ndarray  # (N,) UTF-8 paths below the image folder
     bbox: np.ndarray  # (N, 4) corners, such that CROP_PADDING gives the format's own crop
     points_img: np.ndarray | None = None  # (N, P, 3) pixels
-    points_cam: np.ndarray | None = (
-        None  # (N, P, 4) metres; from the camera if there are intrinsics
-    )
+    points_cam: np.ndarray | None = None  # (N, P, 4) metres; from the camera, given intrinsics
     visible: np.ndarray | None = None  # (N, P) whether nothing hides the point
     intrinsics: np.ndarray | None = None  # (N, 3, 3)
     pose: np.ndarray | None = None  # (N, 24, 3) axis-angle, the root in camera axes

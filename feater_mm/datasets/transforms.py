@@ -152,9 +152,8 @@ class ShadeOutsideBox(BaseTransform):
                 # A tracked box lags, and must not trap a moving limb.
                 side, axis = np.random.randint(2, size=2)
                 share = np.ptp(corners[:, axis]) / (np.ptp(corners, axis=0).max() + 1e-6)
-                margins[side, axis] = (
-                    -np.random.uniform(0, 0.1 if self.blank_patches else 0.3) * share
-                )
+                max_cut = 0.1 if self.blank_patches else 0.3
+                margins[side, axis] = -np.random.uniform(0, max_cut) * share
         margins *= np.ptp(corners, axis=0).max()
         box = np.stack([corners.min(0) - margins[0], corners.max(0) + margins[1]])
         (left, top), (right, bottom) = box.round().clip(0, results["input_size"]).astype(int)
@@ -237,7 +236,9 @@ class GenerateMeshTargets(BaseTransform):
         targets = point_targets(uv, labelled, points, points_weights, self.focal, self.drop_outside)
         targets["in_view"] *= torch.from_numpy(_in_box(results))
         if "visibility" in results:
-            states = torch.tensor(results["visibility"][:, MIRROR if results.get("flip") else ...])
+            states = torch.tensor(results["visibility"])
+            if results.get("flip"):
+                states = states[:, MIRROR]
         else:
             states = torch.tensor(visibility_of_labelled(labelled.numpy() > 0))
         targets |= {

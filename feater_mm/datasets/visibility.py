@@ -1,4 +1,4 @@
-"""What each kind of dataset says of whether a point shows, as a ``Visibility`` per point."""
+"""Each kind of dataset's occlusion labels, as a ``Visibility`` per point."""
 
 import numpy as np
 
@@ -42,7 +42,6 @@ def hidden_by(mask: np.ndarray, results: dict) -> dict:
     if "visibility" not in results:
         return {}
     pixels = results["keypoints"].round().clip(0, np.array(mask.shape[::-1]) - 1).astype(int)
-    covered = (mask[pixels[..., 1], pixels[..., 0]] > 0) & (
-        results["visibility"] >= Visibility.PRESENT
-    )
+    under_mask = mask[pixels[..., 1], pixels[..., 0]] > 0
+    covered = under_mask & (results["visibility"] >= Visibility.PRESENT)
     return {"visibility": np.where(covered, Visibility.HIDDEN, results["visibility"])}

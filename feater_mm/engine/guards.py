@@ -21,7 +21,7 @@ _MAX_BAD_STEPS = 10
 
 @HOOKS.register_module()
 class LabelCheckHook(Hook):
-    """Logs what each source labels, and refuses the loss terms that no sample could teach."""
+    """Logs what each source labels, and refuses the loss terms that no sample supervises."""
 
     def before_train(self, runner: Runner) -> None:
         head, dataset = estimator_of(runner).head, runner.train_dataloader.dataset
@@ -34,11 +34,8 @@ class LabelCheckHook(Hook):
             name = getattr(source, "ann_file", type(source).__name__)
             runner.logger.info(f"Labels of {name}: {len(source)} samples; {listed}")
             total.update(counts)
-            if (
-                counts.get("body")
-                and is_mesh_model(estimator_of(runner))
-                and source.table.body_kind != head.mesh.body.kind
-            ):
+            uses_body_labels = counts.get("body") and is_mesh_model(estimator_of(runner))
+            if uses_body_labels and source.table.body_kind != head.mesh.body.kind:
                 raise InputError(
                     f"{source.ann_file}: its parameters are for the {source.table.body_kind.name} "
                     f"body, but the model's is {head.mesh.body.kind.name}."
@@ -74,10 +71,10 @@ class FiniteCheckpointHook(CheckpointHook):
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         # A loss scaler skips a step whose loss overflows, and the weights are then still good.
-        self._bad_steps = (
-            0 if torch.as_tensor(outputs["loss"]).isfinite().all() else self._bad_steps + 1
-        )
-        if self._bad_steps:
+        if torch.as_tensor(outputs["loss"]).isfinite().all():
+            self._bad_steps = 0
+        else:
+            self._bad_steps += 1
             self._require_finite(runner)
         super().after_train_iter(runner, batch_idx, data_batch, outputs)
 

@@ -8,9 +8,8 @@ from feater_mm.engine.runner_parts import estimator_of
 from feater_mm.models.losses import FROM_SCRATCH
 
 
-@HOOKS.register_module(
-    name=["InitialWeightsHook", "WeightsFitHook"]
-)  # Runs of 0.1 store the second.
+# The configs that runs of version 0.1 stored use the second name.
+@HOOKS.register_module(name=["InitialWeightsHook", "WeightsFitHook"])
 class InitialWeightsHook(Hook):
     """Skips pretrained weights that a checkpoint will replace, and notes a start from scratch."""
 

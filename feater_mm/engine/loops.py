@@ -14,6 +14,8 @@ from feater_mm.utils.startup import keep_freed_memory
 
 
 class _Upgrading:
+    """Migrates the dataset's config before the stock loop builds it."""
+
     def __init__(self, runner: Any, dataloader: Any, *args: Any, **kwargs: Any) -> None:
         if isinstance(dataloader, dict) and isinstance(dataloader["dataset"], dict):
             dataloader = {**dataloader, "dataset": upgraded(dataloader["dataset"])}

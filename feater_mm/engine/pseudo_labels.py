@@ -28,7 +28,7 @@ class PseudoLabelHook(Hook):
     Args:
         checkpoint: The teacher's weights. By default, those of the model's ``init_cfg``.
         tolerance: The teacher's mean error on a person's labelled keypoints, in crop widths, at
-            which its labels count for 1/e. Where it is wrong, the real labels are left to teach.
+            which its labels count for 1/e. Where it is wrong, only the real labels supervise.
     """
 
     def __init__(self, checkpoint: str | None = None, tolerance: float = 0.05) -> None:
@@ -59,12 +59,12 @@ class PseudoLabelHook(Hook):
         """The fields of ``MeshTargets``, from the true 2D labels and the teacher's mesh."""
         labelled, true_uv = targets.uvd_weights[..., 0] > 0, targets.uvd[..., :2]
         compared = labelled * targets.in_view
-        misses = (mesh.points_uv - true_uv).norm(dim=-1)
-        error = (misses * compared).sum(1) / compared.sum(1).clamp(min=1)
-        trust = (-(error / self.tolerance).square()).exp()
+        distances = (mesh.points_uv - true_uv).norm(dim=-1)
+        error = (distances * compared).sum(1) / compared.sum(1).clamp(min=1)
+        confidence = (-(error / self.tolerance).square()).exp()
 
         uv = torch.where(labelled[..., None], true_uv, mesh.points_uv)
-        weights = trust[:, None].expand_as(labelled)
+        weights = confidence[:, None].expand_as(labelled)
         uv_weights = torch.where(labelled, targets.uvd_weights[..., 0], weights)
         labels = point_targets(uv, uv_weights, mesh.points_cam, torch.ones_like(weights), focal)
         labels["uvd_weights"][..., 2] = labels["points_weights"] = weights
@@ -79,9 +79,9 @@ class PseudoLabelHook(Hook):
         unknown = (targets.visibility == Visibility.UNKNOWN) & ~labelled
         return labels | {
             "visibility": torch.where(unknown, guesses, targets.visibility),
-            "camera_weights": labels["camera_weights"] * trust,
+            "camera_weights": labels["camera_weights"] * confidence,
             "rotations": mesh.rotations,
             "betas": mesh.betas,
-            "body_weights": trust,
-            "twist_weights": trust[:, None].expand_as(targets.twist_weights),
+            "body_weights": confidence,
+            "twist_weights": confidence[:, None].expand_as(targets.twist_weights),
         }

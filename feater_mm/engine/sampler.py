@@ -63,7 +63,8 @@ class MixtureSampler(Sampler[Draw]):
         if not all(self.sizes):
             empty = _sources(dataset)[self.sizes.index(0)]
             raise InputError(f"{getattr(empty, 'ann_file', empty)}: holds no labelled person.")
-        self.edges = np.round(np.cumsum([0, *getattr(dataset, "ratios", [1])]) * _BLOCK).astype(int)
+        ratios = getattr(dataset, "ratios", [1])
+        self.edges = np.round(np.cumsum([0, *ratios]) * _BLOCK).astype(int)
         self.per_rank = int(np.ceil(epoch_length * max(self.sizes) / self.world_size))
         self.seed = seed or 0
         self.set_epoch(0)
@@ -75,25 +76,23 @@ class MixtureSampler(Sampler[Draw]):
         slot = _shuffled(_BLOCK, self.seed, 0, block)[offset] if len(self.sizes) > 1 else offset
         source = int(np.searchsorted(self.edges, slot, side="right")) - 1
         first, last = self.edges[source : source + 2]
-        lap, turn = divmod(int(block * (last - first) + slot - first), self.sizes[source])
-        index = (
-            _shuffled(self.sizes[source], self.seed, 1 + source, lap)[turn]
-            if self.shuffle
-            else turn
-        )
+        drawn_before = int(block * (last - first) + slot - first)  # from this source
+        source_epoch, index = divmod(drawn_before, self.sizes[source])
+        if self.shuffle:
+            index = _shuffled(self.sizes[source], self.seed, 1 + source, source_epoch)[index]
         seed = np.random.SeedSequence([self.seed, position]).generate_state(1)[0]
         return Draw(source, int(index), int(seed))
 
     def seek(self, start: int, stop: int) -> None:
         """Make the next iterator yield this rank's samples from ``start`` to ``stop``."""
-        self.turns = range(start, stop)
+        self._steps = range(start, stop)
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next iterator yield this epoch."""
         self.seek(epoch * self.per_rank, (epoch + 1) * self.per_rank)
 
     def __iter__(self) -> Iterator[Draw]:
-        return (self.draw(turn * self.world_size + self.rank) for turn in self.turns)
+        return (self.draw(step * self.world_size + self.rank) for step in self._steps)
 
     def __len__(self) -> int:
         return self.per_rank

@@ -49,18 +49,17 @@ class LimbPCK(BaseMetric):
             truth, predicted = sample["gt_instances"], sample["pred_instances"]
             true, labelled = truth["keypoints"][0, limbs], truth["keypoints_visible"][0, limbs] > 0
             box = np.ptp(truth["bboxes"].reshape(2, 2), axis=0).max()
+            length = box
             if self.length == "torso":
-                length = np.linalg.norm(np.subtract(*true[_TORSO])) * labelled[_TORSO].all()
-            else:
-                length = box
-            labelled &= (
-                length > 0 and np.count_nonzero(truth["keypoints_visible"]) >= self.min_labels
-            )
-            keypoints, reach = predicted["keypoints"][0, _PREDICTED], self.threshold * length
-            result = {"PCK": np.linalg.norm(keypoints - true, axis=1)[labelled] <= reach}
+                shoulder, hip = true[_TORSO]
+                length = np.linalg.norm(shoulder - hip) if labelled[_TORSO].all() else 0
+            if not length > 0 or np.count_nonzero(truth["keypoints_visible"]) < self.min_labels:
+                labelled[:] = False
+            keypoints, tolerance = predicted["keypoints"][0, _PREDICTED], self.threshold * length
+            result = {"PCK": np.linalg.norm(keypoints - true, axis=1)[labelled] <= tolerance}
             if "points_cam" in predicted:
                 on_mesh, counted = _projected_limbs(sample), labelled & _NOT_HIPS
-                result["mesh_PCK"] = np.linalg.norm(on_mesh - true, axis=1)[counted] <= reach
+                result["mesh_PCK"] = np.linalg.norm(on_mesh - true, axis=1)[counted] <= tolerance
                 result["mesh_gap"] = np.linalg.norm(on_mesh - keypoints, axis=1)[counted] / box
             # One result per sample, even an empty one: ranks' results are merged by position.
             self.results.append(result)

@@ -67,22 +67,22 @@ class SurfacePrediction(NamedTuple):
     mesh: DCGNet
 
 
-def _spread(weights: Tensor, errors: Tensor) -> Tensor:
+def _broadcast(weights: Tensor, errors: Tensor) -> Tensor:
     return weights.reshape(*weights.shape, *[1] * (errors.ndim - weights.ndim)).expand_as(errors)
 
 
 def labelled_mean(errors: Tensor, weights: Tensor) -> Tensor:
     """The weighted mean, or 0 without labels. ``weights`` cover the leading axes."""
-    weights = _spread(weights, errors)
+    weights = _broadcast(weights, errors)
     return (errors * weights).sum() / weights.sum().clamp(min=1)
 
 
 def _masked_mse(predicted: Tensor, true: Tensor, weights: Tensor) -> Tensor:
     """Unlabelled entries count as zeros in the mean, as in the released recipe."""
-    return ((predicted - true).square() * _spread(weights, predicted)).mean()
+    return ((predicted - true).square() * _broadcast(weights, predicted)).mean()
 
 
-def _present(value: _Part | None, part: str) -> _Part:
+def _required(value: _Part | None, part: str) -> _Part:
     if value is None:
         raise InputError(f"A loss term needs the model to have {part}")
     return value
@@ -93,7 +93,7 @@ def _links(points: Tensor) -> Tensor:
 
 
 def uvd(prediction: Prediction, targets: MeshTargets) -> Tensor:
-    """L1 on the lifted points in the crop. Photos with 2D labels teach u and v."""
+    """L1 on the lifted points in the crop. Photos with 2D labels supervise u and v."""
     count = prediction.lifted.uvd.shape[1]
     errors = (prediction.lifted.uvd - targets.uvd[:, :count]).abs()
     return labelled_mean(errors, targets.uvd_weights[:, :count])
@@ -105,7 +105,7 @@ def volumes(prediction: Prediction, targets: MeshTargets) -> Tensor:
     ``uvd`` moves only a volume's mean, and not at all once the volume is sharp. From random
     weights, some joints then stay in a wrong cell for good.
     """
-    planes, depths = _present(prediction.lifted.marginals, "VolumeLifting")
+    planes, depths = _required(prediction.lifted.marginals, "VolumeLifting")
     errors = []
     for axis, shares in enumerate((planes.sum(2), planes.sum(3), depths)):
         size = shares.shape[2]
@@ -175,7 +175,7 @@ def _landmark_labels(found: Heatmaps, targets: MeshTargets) -> tuple[Tensor, Ten
 
 def heatmaps(prediction: Prediction, targets: MeshTargets) -> Tensor:
     """Cross-entropy of the landmarks' places, and of their presence."""
-    found = _present(prediction.heatmaps, "a heatmap head")
+    found = _required(prediction.heatmaps, "a heatmap head")
     cells, weights, states = _landmark_labels(found, targets)
     target = bump(cells, found.log_cells, found.sigma * 2**0.5, 2)
     place = -(target * found.log_cells).sum((2, 3)) / target.sum((2, 3)).clamp(min=1e-6)
@@ -188,21 +188,21 @@ def heatmaps(prediction: Prediction, targets: MeshTargets) -> Tensor:
 
 def keypoints(prediction: Prediction, targets: MeshTargets) -> Tensor:
     """log(1 + distance) from each label to its decoded heatmap, in OKS's units."""
-    found = _present(prediction.heatmaps, "a heatmap head")
+    found = _required(prediction.heatmaps, "a heatmap head")
     cells, weights, _ = _landmark_labels(found, targets)
     points = LANDMARKS_WITH_HEELS[: cells.shape[1]]
-    misses = decode(found.log_cells.exp()).uv - take(targets.uvd[..., :2], points)
-    tolerances = constant(_OKS_TOLERANCES[: len(points)], misses)
-    distances = ((misses.square().sum(-1) + 1e-6).sqrt() / tolerances).log1p()
+    errors = decode(found.log_cells.exp()).uv - take(targets.uvd[..., :2], points)
+    tolerances = constant(_OKS_TOLERANCES[: len(points)], errors)
+    distances = ((errors.square().sum(-1) + 1e-6).sqrt() / tolerances).log1p()
     return labelled_mean(distances, weights)
 
 
 def visibility(prediction: Prediction, targets: MeshTargets) -> Tensor:
     """Cross-entropy of whether present landmarks are visible or hidden."""
-    found = _present(prediction.heatmaps, "a heatmap head")
+    found = _required(prediction.heatmaps, "a heatmap head")
     states = _landmark_labels(found, targets)[2]
     errors = F.binary_cross_entropy_with_logits(
-        _present(found.visibility, "VisibilityHeatmaps"),
+        _required(found.visibility, "VisibilityHeatmaps"),
         (states == Visibility.VISIBLE).float(),
         reduction="none",
     )
@@ -211,7 +211,7 @@ def visibility(prediction: Prediction, targets: MeshTargets) -> Tensor:
 
 def depth_hints(prediction: Prediction, targets: MeshTargets) -> Tensor:
     """L1 on the depths that the maps give for landmarks in view, and twice on their steps."""
-    hints = _present(prediction.lifted.depth_hints, "PriorLifting")
+    hints = _required(prediction.lifted.depth_hints, "PriorLifting")
     weights = take(targets.points_weights * targets.in_view, LANDMARKS)
     errors = hints - take(targets.uvd[..., 2], LANDMARKS)
     steps = labelled_mean(depth_steps(errors).abs(), weights * take(weights, LANDMARK_PARENTS))
@@ -219,7 +219,7 @@ def depth_hints(prediction: Prediction, targets: MeshTargets) -> Tensor:
 
 
 def _map_errors(prediction: Prediction) -> Tensor:
-    return _present(prediction.reconstructed, "maps").float() - prediction.feats[-1]
+    return _required(prediction.reconstructed, "maps").float() - prediction.feats[-1]
 
 
 def reconstruction_l1(prediction: Prediction, _: MeshTargets) -> Tensor:
@@ -306,7 +306,8 @@ class MeshLoss(nn.Module):
             weights = {**self.scratch_weights, **weights}
         if late:
             weights = {**weights, **self.late_weights}
-        return {name: w for name, w in weights.items() if w and self.weights.get(name) != 0}
+        switched_off = {name for name, weight in self.weights.items() if weight == 0}
+        return {name: w for name, w in weights.items() if w and name not in switched_off}
 
     def forward(
         self, prediction: Prediction | SurfacePrediction, targets: MeshTargets

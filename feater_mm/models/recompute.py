@@ -1,4 +1,4 @@
-"""Keep a function's inputs for the backward pass, and none of what it computes on the way."""
+"""Activation checkpointing: keep a function's inputs, and run it again in the backward pass."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

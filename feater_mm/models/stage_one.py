@@ -41,7 +41,7 @@ class StageOne:
         for prefix, module in estimator.named_modules():
             if prefix.startswith("neck") and isinstance(module, MapNeck):
                 state |= self._resampled(module, f"{prefix}.", state)
-        for name in ("backbone", "neck")[: 1 + estimator.with_neck]:
+        for name in ("backbone", "neck") if estimator.with_neck else ("backbone",):
             part, prefix = getattr(estimator, name), f"{name}."
             own = {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
             advice = f"That is in the {name}. {self.advice}"

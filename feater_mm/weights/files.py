@@ -75,7 +75,8 @@ def read_checkpoint(filename: str | Path, map_location: Any = "cpu") -> dict[str
         if meta.get("feater_format", 0) > FORMAT_VERSION:
             raise ValueError("it was written by a newer feater_mm")
     except Exception as error:  # A damaged pickle or archive can raise almost anything.
-        cause = "it is truncated" if isinstance(error, EOFError) else str(error).partition(". ")[0]
+        first_sentence = str(error).partition(". ")[0]
+        cause = "it is truncated" if isinstance(error, EOFError) else first_sentence
         raise InputError(
             f"{path}: expected a PyTorch checkpoint of tensors and plain data, but {cause}. "
             + WHERE_TO_GET_WEIGHTS

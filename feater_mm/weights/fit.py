@@ -1,4 +1,4 @@
-"""The one check that weights fit. MMEngine only warns, and leaves the rest random."""
+"""Strict loading of state dicts. MMEngine only warns of a mismatch, and leaves the rest random."""
 
 from collections.abc import Mapping
 from typing import Any

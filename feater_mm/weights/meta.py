@@ -26,4 +26,6 @@ def load_checkpoint(filename: str | Path, map_location: Any = "cpu") -> dict[str
     meta, coco = checkpoint.get("meta", {}), parse_pose_metainfo(COCO_METAINFO)
     if meta.get("dataset_meta", {}).get("keypoint_id2name") != coco["keypoint_id2name"]:
         meta = {**meta, "dataset_meta": coco}
-    return {**(checkpoint if "state_dict" in checkpoint else {"state_dict": state}), "meta": meta}
+    if "state_dict" not in checkpoint:  # a bare state dict
+        checkpoint = {"state_dict": state}
+    return {**checkpoint, "meta": meta}

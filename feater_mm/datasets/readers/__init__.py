@@ -1,4 +1,4 @@
-"""Annotation files, as users have them, to one ``Table``. Contents tell the format, not names."""
+"""Annotation files, as users have them, to one ``Table``. The contents identify the format."""
 
 import json
 from collections.abc import Callable

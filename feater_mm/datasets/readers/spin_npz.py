@@ -22,7 +22,7 @@ _J24_PELVIS, _J24_HIPS = 14, [2, 3]
 
 
 def read(fields: dict[str, Any]) -> Table:
-    """Tell the joint set by its size and, for 17 joints, by where its pelvis is."""
+    """Identify the joint set by its size and, for 17 joints, by where its pelvis is."""
     image = text(fields["imgname"])
     joints = {}
     for key, channels in (("part", 3), ("S", 4)):

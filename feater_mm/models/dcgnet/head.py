@@ -1,4 +1,4 @@
-"""DC-GNet's head: an initial mesh, the picture under its nodes, and the refined mesh."""
+"""DC-GNet's head: an initial mesh, pixel-aligned features at its nodes, and the refined mesh."""
 
 from typing import Any, NamedTuple
 
@@ -30,7 +30,7 @@ LIMB_ROOTS = [
         ),
     )
 ]
-_MOVE_UNIT, _HIDDEN_MOVE_UNIT = 0.1, 0.5  # metres
+_OFFSET_UNIT, _HIDDEN_OFFSET_UNIT = 0.1, 0.5  # metres
 _OWN_FEATURES = 10
 
 
@@ -90,11 +90,11 @@ class DCGNetHead(MeshHead):
         return self
 
     def _regressed(self, maps: Tensor) -> tuple[MeshOutput, Tensor]:
-        body, (moves, camera) = self.mesh.body, self.initial(maps)
+        body, (offsets, camera) = self.mesh.body, self.initial(maps)
         with full_precision(maps):
-            facing = constant(UPRIGHT_FROM_CAM, moves)
+            facing = constant(UPRIGHT_FROM_CAM, offsets)
             still = torch.cat(
-                [facing[None], torch.eye(3, device=moves.device).expand(NUM_ROTATIONS - 1, 3, 3)]
+                [facing[None], torch.eye(3, device=offsets.device).expand(NUM_ROTATIONS - 1, 3, 3)]
             )
             pelvis, zero = body.point_template[0], torch.zeros_like(camera[:, :1, None])
             template = MeshOutput(
@@ -105,14 +105,14 @@ class DCGNetHead(MeshHead):
                 zero,
                 zero[:, 0].expand(-1, len(body.point_template)) + 1,
             )
-            mesh = self._moved(template, self.mesh.up0 @ moves, camera)
+            mesh = self._moved(template, self.mesh.up0 @ offsets, camera)
         return mesh, camera
 
-    def _moved(self, mesh: MeshOutput, moves: Tensor, camera: Tensor) -> MeshOutput:
+    def _moved(self, mesh: MeshOutput, offsets: Tensor, camera: Tensor) -> MeshOutput:
         """Moving the whole mesh, rather than rebuilding it from the nodes, keeps its detail."""
-        point_moves = self.mesh.node_regressor @ moves
-        vertices = mesh.vertices + self.mesh.up(moves) - point_moves[:, :1]
-        points = mesh.points_cam + point_moves - point_moves[:, :1]
+        point_offsets = self.mesh.node_regressor @ offsets
+        vertices = mesh.vertices + self.mesh.up(offsets) - point_offsets[:, :1]
+        points = mesh.points_cam + point_offsets - point_offsets[:, :1]
         uv = mesh.points_uv if self.refines else cam_to_uv(points, camera, self.focal)
         rotations = mesh.rotations if self.training else self._fitted(mesh, vertices)
         return mesh._replace(
@@ -164,31 +164,32 @@ class DCGNetHead(MeshHead):
             bones = (bones & (bones.cumsum(1) == 1)).to(mesh.vertices)  # A whole arm comes first.
             shares = body.skin_weights @ bones.mT
             share = shares.sum(2, keepdim=True).expand(len(camera), -1, -1)
-            moves = shares @ take(mesh.points_cam, LIMB_ROOTS) - share * mesh.vertices
-            points = mesh.points_cam + body.point_regressor @ moves
-        collapsed = mesh._replace(vertices=mesh.vertices + moves, points_cam=points)
+            offsets = shares @ take(mesh.points_cam, LIMB_ROOTS) - share * mesh.vertices
+            points = mesh.points_cam + body.point_regressor @ offsets
+        collapsed = mesh._replace(vertices=mesh.vertices + offsets, points_cam=points)
         return _Start(collapsed, camera, self.mesh.down(share))
 
     def _refine(self, maps: Tensor, start: _Start) -> MeshOutput:
         mesh, camera, hidden = start
         picture = self.picture(maps).float()
         with full_precision(maps):
-            nodes, skin = (
-                self.mesh.down(mesh.vertices),
-                self.mesh.body.skin_weights[self.mesh.nodes],
-            )
+            nodes = self.mesh.down(mesh.vertices)
+            skin = self.mesh.body.skin_weights[self.mesh.nodes]
             uv = cam_to_uv(nodes, camera, self.focal).detach()
-            under = F.grid_sample(picture, 2 * uv[:, None], align_corners=False)[:, :, 0].transpose(
-                1, 2
-            )
-            # How surely, and how far from the mesh, the ends of each node's bones were seen.
-            misses = mesh.points_uv - cam_to_uv(mesh.points_cam, camera, self.focal)
-            seen = torch.cat([mesh.point_scores[..., None], (20 * misses).tanh()], 2).detach()
+            sampled = F.grid_sample(picture, 2 * uv[:, None], align_corners=False)
+            pixel_aligned = sampled[:, :, 0].transpose(1, 2)
+            # The score and the reprojection error of the ends of each node's bones.
+            errors = mesh.points_uv - cam_to_uv(mesh.points_cam, camera, self.focal)
+            seen = torch.cat([mesh.point_scores[..., None], (20 * errors).tanh()], 2).detach()
             ends = skin @ torch.cat([seen[:, :NUM_ROTATIONS], take(seen, CHILDREN)], 2)
-            features = torch.cat([4 * nodes, hidden, torch.cat([ends, under], 2) * (1 - hidden)], 2)
-        moves = self.mesh(features)
+            features = torch.cat(
+                [4 * nodes, hidden, torch.cat([ends, pixel_aligned], 2) * (1 - hidden)], 2
+            )
+        offsets = self.mesh(features)
         with full_precision(maps):
-            return self._moved(mesh, moves * (_MOVE_UNIT + _HIDDEN_MOVE_UNIT * hidden), camera)
+            return self._moved(
+                mesh, offsets * (_OFFSET_UNIT + _HIDDEN_OFFSET_UNIT * hidden), camera
+            )
 
     def network(self, maps: Tensor) -> None:
         if self.refines:

@@ -56,14 +56,14 @@ class GraphUnit(nn.Module):
 
 
 class LevelAttention(nn.Module):
-    """Graph attention from each finest node to what every level offers at its place."""
+    """Graph attention from each finest node to every level's proposal at its place."""
 
     def __init__(self, width: int, levels: int) -> None:
         super().__init__()
         self.query = nn.Linear(width, levels)
 
-    def forward(self, features: Tensor, offers: Tensor) -> Tensor:
-        """Fuse each level's move and key, (B, N, levels * 4), to one move (B, N, 3)."""
-        offers = offers.reshape(-1, offers.shape[1], self.query.out_features, 4)
-        logits = F.leaky_relu(self.query(features)[..., None] + offers[..., 3:], 0.2)
-        return (logits.softmax(2) * offers[..., :3]).sum(2)
+    def forward(self, features: Tensor, proposals: Tensor) -> Tensor:
+        """Fuse each level's offset and key, (B, N, levels * 4), to one offset (B, N, 3)."""
+        proposals = proposals.reshape(-1, proposals.shape[1], self.query.out_features, 4)
+        logits = F.leaky_relu(self.query(features)[..., None] + proposals[..., 3:], 0.2)
+        return (logits.softmax(2) * proposals[..., :3]).sum(2)

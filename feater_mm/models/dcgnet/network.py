@@ -21,7 +21,7 @@ _LINKED_LEVEL = 3  # Its 26 nodes, about one for each bone, also meet in a fully
 
 @MODELS.register_module()
 class DCGNet(OnBody):
-    """From features at 1723 nodes to a move of each.
+    """From features at 1723 nodes to an offset of each.
 
     Args:
         in_channels: Of each node's features.
@@ -67,7 +67,7 @@ class DCGNet(OnBody):
             nn.Linear(_GLOBAL_WIDTH, flat),
         )
         self.attention = LevelAttention(widths[0], len(widths))
-        # Each level offers a move and a key. Carrying those four up costs far less than features.
+        # Each level proposes an offset and a key, which cost far less to upsample than features.
         self.out = nn.ModuleList(nn.Linear(width, 4) for width in widths)
         for parameter in self.out.parameters():
             nn.init.zeros_(parameter)  # Training starts from the initial mesh.
@@ -124,7 +124,7 @@ class DCGNet(OnBody):
         return (matrix @ rows).view(len(matrix), -1, features.shape[2]).transpose(0, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        """Features (B, 1723, C) to moves (B, 1723, 3), of about unit size."""
+        """Features (B, 1723, C) to offsets (B, 1723, 3), of about unit size."""
         features, skips = self.embed(features), []
         for level in range(len(LEVEL_SIZES)):
             if level:
@@ -137,9 +137,11 @@ class DCGNet(OnBody):
             skips.append(features)
 
         features = self._units(self.decoder, -1, features)
-        offers = self.out[-1](features)
+        proposals = self.out[-1](features)
         for level in reversed(range(len(LEVEL_SIZES) - 1)):
             features = skips[level] + self._transfer(f"up{level}", self.narrow[level](features))
             features = self._units(self.decoder, level, features)
-            offers = torch.cat([self.out[level](features), self._transfer(f"up{level}", offers)], 2)
-        return self.attention(features, offers.float())
+            proposals = torch.cat(
+                [self.out[level](features), self._transfer(f"up{level}", proposals)], 2
+            )
+        return self.attention(features, proposals.float())

@@ -28,7 +28,7 @@ class MeshRegressor(nn.Module):
         nn.init.zeros_(self.out.bias)
 
     def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
-        """The moves (B, 430, 3) in metres, and the cameras (B, 3)."""
+        """The offsets (B, 430, 3) in metres, and the cameras (B, 3)."""
         with full_precision(maps):
             values = _NODE_UNIT * self.out(self.hidden(maps.float().mean((2, 3))))
             camera = torch.cat([0.5 * values[:, :1].exp(), values[:, 1:3]], 1)

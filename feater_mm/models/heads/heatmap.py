@@ -29,9 +29,8 @@ class FeatERHeatmapHead(HeatmapHead):
     def loss(self, feats: tuple[Tensor, ...], *args: Any, **kwargs: Any) -> dict[str, Tensor]:
         losses = super().loss(feats, *args, **kwargs)
         if self.reconstruction_weight:
-            losses["loss_reconstruction"] = self.reconstruction_weight * neck_reconstruction_error(
-                feats
-            )
+            error = neck_reconstruction_error(feats)
+            losses["loss_reconstruction"] = self.reconstruction_weight * error
         return losses
 
 
@@ -40,10 +39,13 @@ def bump(cells: Tensor, maps: Tensor, radius: float, power: int) -> Tensor:
 
     The result has the (H, W) of ``maps``. Power 2 is a Gaussian; 4 has a flat top.
     """
-    x, y = (
-        (-(((torch.arange(size, device=maps.device) - centre[..., None]) / radius) ** power)).exp()
-        for centre, size in zip(cells.unbind(-1), maps.shape[:-3:-1], strict=True)
-    )
+
+    def along(centre: Tensor, size: int) -> Tensor:
+        distances = torch.arange(size, device=maps.device) - centre[..., None]
+        return (-((distances / radius) ** power)).exp()
+
+    height, width = maps.shape[-2:]
+    x, y = along(cells[..., 0], width), along(cells[..., 1], height)
     return y[..., :, None] * x[..., None, :]
 
 

@@ -16,10 +16,11 @@ _WINDOW = 3  # cells
 
 
 def decode(heatmaps: Tensor) -> Landmarks:
-    """The mean around each peak, so that a second person's joint does not drag it away."""
+    """Local soft-argmax: the mean around each peak, which a second person's joint cannot shift."""
     height, width = heatmaps.shape[2:]
     peak = F.avg_pool2d(heatmaps.detach(), 3, 1, 1).flatten(2).argmax(2)
-    near = heatmaps * bump(torch.stack([peak % width, peak // width], -1), heatmaps, _WINDOW, 4)
+    peak_cell = torch.stack([peak % width, peak // width], -1)
+    near = heatmaps * bump(peak_cell, heatmaps, _WINDOW, 4)
     scores = near.sum((2, 3))
     focus = near / scores[..., None, None].clamp(min=1e-20)
     x, y = (expected_cell(focus) + 0.5).unbind(-1)
@@ -96,7 +97,7 @@ class LandmarkHeatmaps(nn.Module):
 class VisibilityHeatmaps(nn.Module):
     """Heatmaps of ``LANDMARKS_WITH_HEELS``, and whether each is present, and visible.
 
-    The two are read from the features under the heatmap, from the whole crop's, and from the
+    The two are classified from the features under the heatmap, from the whole crop's, and from the
     heatmap's entropy. A mesh head reports these landmarks as they are, as its keypoints.
 
     Args:
@@ -106,7 +107,7 @@ class VisibilityHeatmaps(nn.Module):
     def __init__(self, in_channels: int, hidden_channels: int = 128, sigma: float = 0.7) -> None:
         super().__init__()
         self.sigma, count = sigma, len(LANDMARKS_WITH_HEELS)
-        # Wider than one cell, to smooth the chequered pattern that a pixel shuffle leaves.
+        # Wider than one cell, to smooth the checkerboard artefacts that a pixel shuffle leaves.
         self.conv = nn.Conv2d(in_channels, hidden_channels, 3, padding=1)
         self.to_logits = nn.Linear(hidden_channels, count)
         self.states = nn.Parameter(torch.zeros(count, 2 * hidden_channels + 1, 2))
@@ -121,8 +122,7 @@ class VisibilityHeatmaps(nn.Module):
         entropy = -(cells * log_cells.detach()).sum(2, keepdim=True)
         overall = hidden.mean(1, keepdim=True).float().expand_as(under)
         evidence = torch.cat([under, overall, entropy - 3], 2)
-        presence, visibility = (
-            (evidence[..., None] * self.states).sum(2) + self.state_bias
-        ).unbind(2)
+        logits = (evidence[..., None] * self.states).sum(2) + self.state_bias
+        presence, visibility = logits.unbind(2)
         log_cells = log_cells.reshape(-1, len(LANDMARKS_WITH_HEELS), *maps.shape[2:])
         return Heatmaps(log_cells, presence, visibility, self.sigma)

@@ -36,7 +36,7 @@ _LANDMARK_ELSE_POINT = [
     NUM_POINTS + LANDMARKS_WITH_HEELS.index(point) if point in LANDMARKS_WITH_HEELS else point
     for point in range(NUM_POINTS)
 ]
-_LEAST_SCORE = 0.05  # Below it, a heatmap's peak gives way to the lifting head's guess.
+_MIN_PEAK_SCORE = 0.05  # Below it, a heatmap's peak gives way to the lifting head's guess.
 
 
 def targets_of(samples: list[PoseDataSample]) -> MeshTargets:
@@ -181,7 +181,7 @@ class FeatERMeshHead(MeshHead):
             heatmaps = self.heatmap(maps)
             with torch.no_grad():
                 (landmarks,) = find_landmarks([heatmaps])
-            targets = _discounted(targets, heatmaps)
+            targets = _weighted_by_presence(targets, heatmaps)
         reconstructed = self.reconstruction(maps)
         lifted = self.lifting(reconstructed, landmarks)
         with full_precision(maps):
@@ -191,22 +191,22 @@ class FeatERMeshHead(MeshHead):
 
 def _with_landmarks(uv: Tensor, landmarks: Landmarks) -> Tensor:
     """All points (B, P, 2), with the heatmaps' positions for the landmarks that they found."""
-    trust = (landmarks.scores[..., None] / _LEAST_SCORE).clamp(max=1)
-    found = torch.lerp(take(uv, LANDMARKS_WITH_HEELS), landmarks.uv, trust)
+    confidence = (landmarks.scores[..., None] / _MIN_PEAK_SCORE).clamp(max=1)
+    found = torch.lerp(take(uv, LANDMARKS_WITH_HEELS), landmarks.uv, confidence)
     return take(torch.cat([uv, found], 1), _LANDMARK_ELSE_POINT)
 
 
-def _discounted(targets: MeshTargets, heatmaps: Heatmaps) -> MeshTargets:
-    """Weigh labels of unknown visibility, a model's, by our own belief that they are present.
+def _weighted_by_presence(targets: MeshTargets, heatmaps: Heatmaps) -> MeshTargets:
+    """Weigh pseudo-labels, whose visibility is unknown, by the predicted presence.
 
     The model that made them also guesses faces from behind, and legs that are out of view.
     """
     presence = F.pad(heatmaps.presence.detach().sigmoid(), (0, 1), value=1)
     points = LANDMARKS_WITH_HEELS[: heatmaps.presence.shape[1]]
     columns = [points.index(p) if p in points else len(points) for p in range(NUM_POINTS)]
-    belief = take(presence, columns).to(targets.in_view)
-    belief = torch.where(targets.visibility == Visibility.UNKNOWN, belief, 1)
-    return targets._replace(uvd_weights=targets.uvd_weights * belief[..., None])
+    weights = take(presence, columns).to(targets.in_view)
+    weights = torch.where(targets.visibility == Visibility.UNKNOWN, weights, 1)
+    return targets._replace(uvd_weights=targets.uvd_weights * weights[..., None])
 
 
 def _flip_average(plain: LiftedPose, flipped: LiftedPose) -> LiftedPose:

@@ -1,6 +1,6 @@
 """A lifting head without a volume: landmarks and their depths go through a learned pose prior.
 
-The prior sees no pixels, so ``tools/train_pose_prior.py`` can teach it millions of poses in
+The prior sees no pixels, so ``tools/train_pose_prior.py`` can train it on millions of poses in
 minutes. It completes hidden limbs, and keeps the short bones that steer the kinematics coherent.
 """
 
@@ -35,7 +35,7 @@ _LANDMARK_OF = landmark_of_points(LANDMARKS)[:NUM_LIFTED_POINTS]
 
 @MODELS.register_module()
 class PosePrior(BaseModule):
-    """A residual perceptron from noisy, incomplete landmarks to a whole 3D skeleton.
+    """A residual MLP from noisy, incomplete landmarks to a whole 3D skeleton.
 
     Args:
         focal: The crop camera's focal length, in crop widths.
@@ -69,27 +69,31 @@ class PosePrior(BaseModule):
     def forward(self, uv: Tensor, depths: Tensor, scores: Tensor) -> LiftedPose:
         """Lift landmarks given by ``uv`` (B, L, 2), d (B, L) and scores (B, L)."""
         scores = scores[..., None]
-        trust = (4 * scores - 0.4).clamp(0, 1)
-        # The prior sees the same figure wherever it is in the crop, and however large.
-        share = (trust + 1e-3) / (trust + 1e-3).sum(1, keepdim=True)
-        centre = (share * uv).sum(1, keepdim=True)
-        spread = ((share * (uv - centre).square()).sum((1, 2), keepdim=True) + 0.05**2).sqrt()
-        figure = (uv - centre) / spread
-        seen = torch.cat([figure * trust, depths[..., None] * _HINT_TO_UNIT * trust, scores], 2)
+        confidence = (4 * scores - 0.4).clamp(0, 1)
+        # Normalising makes the prior invariant to the person's position and scale.
+        weights = (confidence + 1e-3) / (confidence + 1e-3).sum(1, keepdim=True)
+        centre = (weights * uv).sum(1, keepdim=True)
+        spread = ((weights * (uv - centre).square()).sum((1, 2), keepdim=True) + 0.05**2).sqrt()
+        normalised_uv = (uv - centre) / spread
+        inputs = torch.cat(
+            [normalised_uv * confidence, depths[..., None] * _HINT_TO_UNIT * confidence, scores], 2
+        )
         framing = torch.cat([4 * centre, (4 * spread).log()], 2)
 
-        hidden = self.embed(torch.cat([seen.flatten(1), framing[:, 0]], 1)).float()
+        hidden = self.embed(torch.cat([inputs.flatten(1), framing[:, 0]], 1)).float()
         for block in self.blocks:
             hidden = hidden + block(hidden)
         with full_precision(hidden):
             points, betas, twists, log_scale = self.out(hidden).split(self.sizes, 1)
-            guess, depth, gate = points.reshape(-1, NUM_LIFTED_POINTS, 4).split([2, 1, 1], 2)
-            figure, trust, scores = (
+            regressed_uv, depth, gate = points.reshape(-1, NUM_LIFTED_POINTS, 4).split([2, 1, 1], 2)
+            normalised_uv, confidence, scores = (
                 take(nn.functional.pad(part, (0, 0, 0, 1)), _LANDMARK_OF)
-                for part in (figure, trust, scores)
+                for part in (normalised_uv, confidence, scores)
             )
-            # Where a landmark is trusted, its own position is finer than the perceptron's.
-            points_uv = centre + spread * torch.lerp(guess, figure, trust * gate.sigmoid())
+            # A confident landmark's own position is more exact than the MLP's.
+            points_uv = centre + spread * torch.lerp(
+                regressed_uv, normalised_uv, confidence * gate.sigmoid()
+            )
             uvd = torch.cat([points_uv, (depth - depth[:, :1]) / _HINT_TO_UNIT], 2)
             scale = 2.5 * spread[:, 0] * log_scale.exp()
             camera = torch.cat([scale, points_uv[:, 0] / scale], 1)
@@ -101,9 +105,9 @@ class PosePrior(BaseModule):
 
 @MODELS.register_module()
 class PriorLifting(BaseModule):
-    """Reads depths from the maps under the heatmaps, and asks a ``PosePrior``.
+    """Regresses depths from heatmap-pooled features, and lifts them through a ``PosePrior``.
 
-    Each landmark's depth is a step from its parent's, read at both ends and in the middle: which
+    Each landmark's depth is a step from its parent's, pooled at both ends and in the middle: which
     way a limb points shows on the limb, but its distance from the pelvis does not. The maps also
     correct the prior's shape and twists, which positions leave open.
     """
@@ -126,15 +130,16 @@ class PriorLifting(BaseModule):
         nn.init.zeros_(self.correct[-1].bias)  # type: ignore[arg-type]
 
     def _features(self, maps: Tensor, landmarks: Landmarks) -> Tensor:
-        """What the maps show (B, L, hidden) of the link from each landmark to its parent."""
+        """The features (B, L, hidden) of the link from each landmark to its parent."""
         uv, parent_uv = landmarks.uv, take(landmarks.uv, LANDMARK_PARENTS)
-        cells = ((uv + parent_uv) / 2 + 0.5) * constant(maps.shape[:-3:-1], uv) - 0.5
+        height, width = maps.shape[2:]
+        cells = ((uv + parent_uv) / 2 + 0.5) * constant((width, height), uv) - 0.5
         middle = bump(cells, maps, 1.5, 2).flatten(2)
         values = maps.float().flatten(2).mT
         own = landmarks.focus.flatten(2) @ values
         between = middle @ values / middle.sum(2, keepdim=True)
-        seen = torch.cat([own, between, take(own, LANDMARK_PARENTS), 10 * (uv - parent_uv)], 2)
-        return gelu(self.embed(seen) + self.identity)
+        inputs = torch.cat([own, between, take(own, LANDMARK_PARENTS), 10 * (uv - parent_uv)], 2)
+        return gelu(self.embed(inputs) + self.identity)
 
     def forward(self, maps: Tensor, landmarks: Landmarks) -> LiftedPose:
         landmarks = Landmarks(*(part[:, : len(LANDMARKS)] for part in landmarks[:3]))  # no heels

@@ -101,12 +101,12 @@ class FeatERBlock(nn.Module):
         return self.formula(maps, kept)
 
     def formula(self, maps: Tensor, kept: Tensor) -> Tensor:
-        """The block in plain operators. ``kept`` (B, 2) scales its two residual branches."""
+        """The block in plain operators. ``kept`` (B, 2) is each residual branch's DropPath mask."""
         kept = kept[:, :, None, None, None]
         normed = self.norm1(maps)
-        mixed = self.width_attention(normed) + self.height_attention(
-            normed.transpose(1, 2)
-        ).transpose(1, 2)
+        along_rows = self.width_attention(normed)
+        along_columns = self.height_attention(normed.transpose(1, 2)).transpose(1, 2)
+        mixed = along_rows + along_columns
         maps = torch.addcmul(maps, kept[:, 0], self.proj(mixed))
         return torch.addcmul(maps, kept[:, 1], self.reduce(gelu(self.expand(self.norm2(maps)))))
 
@@ -175,8 +175,6 @@ class FeatER(MapNeck):
         old, new = old_size[axis], self.map_size[axis]
         # Shrink the new line to the old length, apply the old layer, and stretch its output.
         value = stretch(old, new) @ value.view(3, old, -1)
-        return (
-            (value @ stretch(new, old)).flatten(0, 1)
-            if name.endswith("weight")
-            else value.flatten()
-        )
+        if name.endswith("weight"):
+            return (value @ stretch(new, old)).flatten(0, 1)
+        return value.flatten()
