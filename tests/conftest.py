@@ -15,8 +15,14 @@ settings.load_profile("quick")
 
 QUICK = (
     *("geometry", "body", "structures", "media", "tracking", "motion", "outputs", "evaluation"),
-    *("cli/test_infer", "cli/test_jobs", "backends/test_engines", "inference/test_boxes"),
-    *("datasets/test_readers", "test_structure"),
+    *(
+        "cli/test_infer",
+        "cli/test_fuse",
+        "cli/test_jobs",
+        "backends/test_engines",
+        "inference/test_boxes",
+    ),
+    *("datasets/test_readers", "test_structure", "biomechanics", "fusion"),
 )
 COSTLY_FIXTURES = {"inferencer", "released_weights", "shared", "workspace"}
 

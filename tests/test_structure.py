@@ -12,8 +12,8 @@ from tests.workspace import finish, start
 LAYERS = [
     *("errors", "utils", "zoo", "geometry", "targets", "body", "structures", "render", "kernels"),
     *("weights", "compat", "synthetic", "datasets", "models", "evaluation", "engine", "plugin"),
-    *("stock", "backends", "media", "tracking", "motion", "outputs", "inference", "benchmark"),
-    "cli",
+    *("stock", "backends", "media", "tracking", "motion", "biomechanics", "fusion", "outputs"),
+    *("inference", "benchmark", "cli"),
 ]
 
 

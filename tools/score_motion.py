@@ -213,9 +213,9 @@ def _feet(clip: Clip, track: Track, still: np.ndarray) -> Row:
     }
 
 
-def main() -> None:
-    parts = ["cameras", "walk", "captures", "length"]
-    parser = argparse.ArgumentParser(description=__doc__)
+def run(kind: type[Scorer], description: str, parts: list[str], usual: list[str]) -> None:
+    """A command that prints some of a scorer's tables."""
+    parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
     add(
         "data",
@@ -224,7 +224,7 @@ def main() -> None:
     )
     add("--model", default="feater-open", metavar="NAME|CONFIG")
     add("--weights", metavar="FILE")
-    add("--parts", nargs="+", choices=parts, default=parts[:3], help="default: all but length")
+    add("--parts", nargs="+", choices=parts, default=usual, help="default: %(default)s")
     add("--true-focal", action="store_true", help="give each video's, as --focal would")
     work_help = (
         "keeps the rendered videos, and each set of weights' raw clips; default: %(default)s"
@@ -232,7 +232,7 @@ def main() -> None:
     add("--work", type=Path, default=Path("work_dirs/motion"), help=work_help)
     args = parser.parse_args()
     with exit_on_input_error():
-        scorer = Scorer(args)
+        scorer = kind(args)
         for part in args.parts:
             rows = list(getattr(scorer, part)())
             cells = [[v if isinstance(v, str) else f"{v:.2f}" for v in r.values()] for r in rows]
@@ -242,4 +242,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parts = ["cameras", "walk", "captures", "length"]
+    run(Scorer, __doc__, parts, parts[:3])

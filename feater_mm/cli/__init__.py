@@ -21,7 +21,8 @@ _MODEL_OPTIONS = (
     *("model", "weights", "body", "backend", "precision", "device", "focal", "flip_test"),
     *("detector", "detector_weights", "detector_threshold", "max_people"),
 )
-_JOB_OPTIONS = ("save", "start", "end", "smooth", "track_ids", "side_view", "height", "in_place")
+_CLIP_OPTIONS = ("save", "side_view", "start", "end", "rate")
+_JOB_OPTIONS = (*_CLIP_OPTIONS, "smooth", "track_ids", "height", "in_place")
 
 
 def _infer(args: argparse.Namespace) -> None:
@@ -42,6 +43,25 @@ def _infer(args: argparse.Namespace) -> None:
     options = Options(boxes=boxes, **{name: getattr(args, name) for name in _JOB_OPTIONS})
     if not run_jobs(inferencer, jobs, options):
         raise SystemExit(1)
+
+
+def _fuse(args: argparse.Namespace) -> None:
+    from feater_mm.cli.jobs import check_out
+
+    check_out(args.out)
+    with loading():
+        from feater_mm.fusion.calibration import cameras_for
+
+        cameras = cameras_for(args.videos, args.cameras)  # Its mistakes show before a model loads.
+
+        from feater_mm.cli.fuse import run_fusion
+        from feater_mm.cli.infer import Options
+        from feater_mm.inference.inferencer import Inferencer
+
+    keep_freed_memory()
+    inferencer = Inferencer(**{k: v for k, v in vars(args).items() if k in _MODEL_OPTIONS})
+    options = Options(**{name: getattr(args, name) for name in _CLIP_OPTIONS})
+    run_fusion(inferencer, args.videos, cameras, args.out, options)
 
 
 def _save(args: argparse.Namespace) -> None:
@@ -127,6 +147,27 @@ def _add_result_options(command: argparse.ArgumentParser) -> None:
     add("--body", default="open", metavar="open|FILE|FOLDER", help="the one that made it")
 
 
+def _add_estimation_options(command: argparse.ArgumentParser) -> tuple[Callable[..., object], ...]:
+    """Returns the functions that add more to the groups for people and for video."""
+    _add_output_options(command, default="overlay,json", help="default: %(default)s")
+    add: Callable[..., object]
+    add = for_people = command.add_argument_group("people").add_argument
+    add("--detector", default="detr", metavar="NAME|CONFIG|none", help="default: %(default)s")
+    add("--detector-weights", metavar="FILE", help="the detector's checkpoint")
+    add("--detector-threshold", type=float, metavar="SCORE", help="default: 0.9 for DETR, else 0.4")
+    add("--max-people", type=int, metavar="N", help="only the N largest of those detected")
+    add = for_video = command.add_argument_group("video").add_argument
+    add("--start", type=float, default=0, metavar="SECONDS")
+    add("--end", type=float, metavar="SECONDS")
+    add("--rate", type=float, metavar="FPS", help="at which slow motion was filmed")
+    add = _add_model_options(command)
+    add("--flip-test", action="store_true", help="average with the mirrored crop")
+    add("--device", metavar="D", help="default: cuda if there is one, else cpu")
+    add("--backend", choices=["auto", *ENGINES], default="auto")
+    add("--precision", choices=["auto", *PRECISIONS], default="auto")
+    return for_people, for_video
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "feater", description="2D pose, 3D pose and body mesh from photos and video."
@@ -144,27 +185,24 @@ def _parser() -> argparse.ArgumentParser:
         metavar="INPUT",
         help="pictures, videos, folders, or webcam[:N]",
     )
-    _add_output_options(infer, default="overlay,json", help="default: %(default)s")
+    for_people, for_video = _add_estimation_options(infer)
     focal_help = "default: the one that the file states, or else 0.75 times its diagonal"
     add("--focal", type=float, metavar="PIXELS", help=focal_help)
-    add = infer.add_argument_group("people").add_argument
-    add("--detector", default="detr", metavar="NAME|CONFIG|none", help="default: %(default)s")
-    add("--detector-weights", metavar="FILE", help="the detector's checkpoint")
-    add("--detector-threshold", type=float, metavar="SCORE", help="default: 0.9 for DETR, else 0.4")
+    add = for_people
     add("--boxes", type=Path, metavar="COCO_JSON", help="use these in place of a detector")
-    add("--max-people", type=int, metavar="N", help="only the N largest of those detected")
     add("--height", type=float, metavar="METRES", help="the main person's, for true scale")
-    add = infer.add_argument_group("video").add_argument
-    add("--start", type=float, default=0, metavar="SECONDS")
-    add("--end", type=float, metavar="SECONDS")
+    add = for_video
     add("--track-ids", type=_numbers, metavar="0,2", help="keep only these tracks")
     add("--in-place", action="store_true", help="leave out the travel: for games and treadmills")
     add("--no-smooth", dest="smooth", action="store_false", help="keep each frame's own estimate")
-    add = _add_model_options(infer)
-    add("--flip-test", action="store_true", help="average with the mirrored crop")
-    add("--device", metavar="D", help="default: cuda if there is one, else cpu")
-    add("--backend", choices=["auto", *ENGINES], default="auto")
-    add("--precision", choices=["auto", *PRECISIONS], default="auto")
+
+    fuse = commands.add_parser("fuse", help="fit each person to several calibrated cameras")
+    fuse.set_defaults(run=_fuse)
+    add = fuse.add_argument
+    add("videos", nargs="+", type=Path, metavar="VIDEO", help="one take; the first gives the times")
+    cameras_help = "the calibration, as Anipose, Pose2Sim or FreeMoCap write it"
+    add("--cameras", required=True, type=Path, metavar="FILE.toml", help=cameras_help)
+    _add_estimation_options(fuse)
 
     save = commands.add_parser("save", help="write other outputs from a saved result")
     save.set_defaults(run=_save)

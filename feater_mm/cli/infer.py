@@ -18,7 +18,7 @@ from feater_mm.inference.inferencer import Inferencer
 from feater_mm.media.images import read_picture
 from feater_mm.media.replay import replay
 from feater_mm.media.video import seconds_of
-from feater_mm.motion.steps import check_fit_options, refine
+from feater_mm.motion.steps import check_fit_options, check_rate, refine
 from feater_mm.outputs.json_file import journalled
 from feater_mm.outputs.naming import reserved
 from feater_mm.outputs.overlay import drawn_live
@@ -42,6 +42,7 @@ class Options:
     track_ids: Collection[int] | None = None
     height: float | None = None
     in_place: bool = False
+    rate: float | None = None
 
 
 def run_jobs(inferencer: Inferencer, jobs: Sequence[Job], options: Options) -> bool:
@@ -49,6 +50,7 @@ def run_jobs(inferencer: Inferencer, jobs: Sequence[Job], options: Options) -> b
     check_kinds(options.save, inferencer.info, options.side_view)
     fitted = options.smooth and not any(isinstance(job.source, int) for job in jobs)
     check_fit_options(inferencer.info, fitted, options.height, options.in_place)
+    check_rate(options.rate)
     if options.boxes is None:
         inferencer.detector  # noqa: B018  (Its faults are not any one input's.)
     planned, succeeded = {job.stem.name.casefold() for job in jobs}, True
@@ -66,10 +68,14 @@ def run_jobs(inferencer: Inferencer, jobs: Sequence[Job], options: Options) -> b
                 print(f"error: {job.name}: {cause}", file=sys.stderr)
                 succeeded = False
                 continue
-            people = f"{len(clip.tracks)} {'person' if len(clip.tracks) == 1 else 'people'}"
-            files = ", ".join(map(str, written)) or "no file"
-            print(f"{job.name}: {people} -> {files}", flush=True)
+            print(f"{job.name}: {summary(clip, written)}", flush=True)
     return succeeded
+
+
+def summary(clip: Clip, written: Sequence[Path]) -> str:
+    """How many people there are, and where they went."""
+    people = f"{len(clip.tracks)} {'person' if len(clip.tracks) == 1 else 'people'}"
+    return f"{people} -> {', '.join(map(str, written)) or 'no file'}"
 
 
 def _picture(inferencer: Inferencer, job: Job, options: Options) -> tuple[Clip, list[Path]]:
@@ -102,7 +108,7 @@ def _video(
 
     recorder, complete = ClipRecorder(inferencer.info), False
     try:
-        with closing(_with_progress(frames, job, options)) as shown:
+        with closing(with_progress(frames, job.source, *range_of_times)) as shown:
             for frame in shown:
                 recorder.add(frame)
                 if stop.is_set():
@@ -112,7 +118,7 @@ def _video(
     finally:
         if len(recorder):
             clip = recorder.finish(complete=complete, source=job.mark)
-            fitting = options.height, options.in_place, options.track_ids
+            fitting = options.height, options.in_place, options.track_ids, options.rate
             clip = refine(clip, options.smooth and not live, *fitting)
             images = partial(replay, Path(job.name), clip)
             written = write_kinds(clip, replace(target, images=images, sound=Path(job.name)), kinds)
@@ -121,15 +127,17 @@ def _video(
     return clip, written + drawn
 
 
-def _with_progress(frames: Frames, job: Job, options: Options) -> Frames:
-    ends = [options.end, seconds_of(job.source) if isinstance(job.source, Path) else None]
-    total = max(min(filter(None, ends), default=0) - options.start, 0) or None
+def with_progress(frames: Frames, source: Path | int, start: float, end: float | None) -> Frames:
+    """Pass on the frames of a range of a video, under a progress bar."""
+    name, length = (source.stem, seconds_of(source)) if isinstance(source, Path) else ("webcam", 0)
+    ends = [end, length]
+    total = max(min(filter(None, ends), default=0) - start, 0) or None
     layout = "{l_bar}{bar}| {n:.1f}/{total:.1f} s [{elapsed}<{remaining}]"
     layout = layout if total else "{desc}: {n:.1f} s"
     with (
         closing(frames),
-        tqdm(desc=job.stem.name, total=total, bar_format=layout, leave=False, disable=None) as bar,
+        tqdm(desc=name, total=total, bar_format=layout, leave=False, disable=None) as bar,
     ):
         for frame in frames:
             yield frame
-            bar.update(min(frame.time - options.start, total or frame.time) - bar.n)
+            bar.update(min(frame.time - start, total or frame.time) - bar.n)

@@ -28,10 +28,15 @@ class Job(NamedTuple):
         return f"webcam:{self.source}" if isinstance(self.source, int) else str(self.source)
 
 
-def plan(inputs: Sequence[Path], out: Path) -> list[Job]:
-    """A job per input. Results take its stem, or ``<stem>-2`` and so on where that is taken."""
+def check_out(out: Path) -> None:
+    """Refuse a file as the folder for the results."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: --out must be a folder.")
+
+
+def plan(inputs: Sequence[Path], out: Path) -> list[Job]:
+    """A job per input. Results take its stem, or ``<stem>-2`` and so on where that is taken."""
+    check_out(out)
     found = (source for path in inputs for source in _sources(path, out))
     sources = {mark_of(source): source for source in found}
     # A pattern such as *.jpg also names the overlays of an earlier run.

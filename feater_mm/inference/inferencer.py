@@ -12,6 +12,9 @@ import numpy as np
 from feater_mm.backends import Runtime
 from feater_mm.backends.choice import check_options
 from feater_mm.errors import InputError
+from feater_mm.fusion.calibration import cameras_for
+from feater_mm.fusion.fuse import fuse
+from feater_mm.fusion.timing import MAX_OFFSET
 from feater_mm.geometry.camera import default_focal
 from feater_mm.inference.boxes import CheckedDetector, checked_boxes
 from feater_mm.inference.detector import MMDetDetector
@@ -20,7 +23,7 @@ from feater_mm.inference.loading import choose_device
 from feater_mm.media.images import ImageLike, read_picture
 from feater_mm.media.video import read_frames
 from feater_mm.motion.smoothing import smooth_stream
-from feater_mm.motion.steps import check_fit_options, refine
+from feater_mm.motion.steps import check_fit_options, check_rate, refine, slow_motion_of
 from feater_mm.outputs.naming import mark_of
 from feater_mm.structures.camera import Camera
 from feater_mm.structures.clip import Clip
@@ -157,17 +160,63 @@ class Inferencer:
         track_ids: Collection[int] | None = None,
         height: float | None = None,
         in_place: bool = False,
+        rate: float | None = None,
     ) -> Clip:
         """The whole result for a video, as ``feater infer`` saves it: fitted, and on a floor.
 
         Args:
             height: The main person's, in metres. The arguments before it are as ``video``'s.
             in_place: Leave the travel out of the world's motion.
+            rate: The frames a second at which slow motion was filmed.
         """
         check_fit_options(self.info, smooth, height, in_place)
+        check_rate(rate)
         frames = self.video(source, start, end, smooth=False, vertices=False)
         mark = mark_of(source if isinstance(source, int) else Path(source).expanduser())
-        return refine(record(frames, self.info, source=mark), smooth, height, in_place, track_ids)
+        clip = record(frames, self.info, source=mark)
+        return refine(clip, smooth, height, in_place, track_ids, rate)
+
+    def fuse(
+        self,
+        videos: Sequence[str | Path],
+        cameras: str | Path,
+        start: float = 0,
+        end: float | None = None,
+        rate: float | None = None,
+    ) -> Clip:
+        """The result for several videos of one take, as ``feater fuse`` saves it.
+
+        Args:
+            cameras: The calibration's TOML file. The other arguments are as ``clip``'s, and refer
+                to the first video.
+        """
+        paths = [Path(video).expanduser() for video in videos]
+        calibrated = cameras_for(paths, Path(cameras).expanduser())
+        return fuse(self.views(paths, calibrated, start, end, rate), calibrated, rate)
+
+    def views(
+        self,
+        videos: Sequence[Path],
+        cameras: Sequence[Camera],
+        start: float = 0,
+        end: float | None = None,
+        rate: float | None = None,
+        progress: Callable[[Frames, Path, float, float | None], Frames] | None = None,
+    ) -> list[Clip]:
+        """Each camera's raw clip. All but the first reach past the range, to be synchronised."""
+        if self.body is None:
+            raise InputError("Several cameras need a mesh model, and this one is 2D.")
+        check_rate(rate)
+        clips, mark = list[Clip](), mark_of(Path("/", *sorted(map(mark_of, videos))))
+        for video, camera in zip(videos, cameras, strict=True):
+            margin = MAX_OFFSET * slow_motion_of(clips[0], rate) if clips else 0
+            own = max(start - margin, 0) if clips else start, end and end + margin
+            lens = Camera(camera.size, camera.intrinsics.astype(np.float32), camera.focal_source)
+            frames = (replace(frame, camera=lens) for frame in read_frames(video, *own))
+            frames = self._tracked(frames, None, live=False)
+            frames = progress(frames, video, *own) if progress else frames
+            clips.append(record(frames, self.info, source=mark))
+        return clips
 
     def _camera_of(self, frame: Frame) -> Camera:
         if self.focal is not None:

@@ -107,9 +107,8 @@ class Actor:
         for camera, seen in zip(cameras, self.track.observations, strict=True):
             assert camera.world_from_cam is not None
             poses.append(np.linalg.inv(camera.world_from_cam[self.track.frames])[:, :3])
-            inverse = np.linalg.inv(camera.intrinsics_at(self.track.frames))[:, :2]
-            pixels = np.nan_to_num(seen.points_img[:, self.columns]).swapaxes(1, 2)
-            slopes.append(inverse[..., :2] @ pixels + inverse[..., 2:])
+            pixels = np.nan_to_num(seen.points_img[:, self.columns])
+            slopes.append(camera.slopes_of(pixels, self.track.frames).swapaxes(1, 2))
         return Views(self.points, np.stack(poses, 1), np.stack(slopes, 1), self.precision)
 
     def evidence(self, cameras: tuple[Camera, ...], support: Support | None = None) -> Evidence:

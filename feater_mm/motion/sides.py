@@ -21,9 +21,9 @@ from feater_mm.motion.filters import local_mean, usual_step
 from feater_mm.structures.clip import ModelInfo
 from feater_mm.structures.track import Observations, Track
 
-_LEGS = ("knee", "ankle", "heel", "foot", "big_toe")
-_ARMS = ("elbow", "wrist", "hand", "fingertip")
-_TURNED_WITH = {_LEGS: ("hip",), _ARMS: ("shoulder", "collar")}
+LEGS = ("knee", "ankle", "heel", "foot", "big_toe")
+ARMS = ("elbow", "wrist", "hand", "fingertip")
+_TURNED_WITH = {LEGS: ("hip",), ARMS: ("shoulder", "collar")}
 
 _RATE = 30  # frames a second, to which faster video is thinned
 _MEMORY = 0.17  # seconds from which a limb's next place is predicted
@@ -95,7 +95,7 @@ def _mirror(names: Sequence[str], parts: Sequence[str] | None) -> list[int]:
     ]
 
 
-def _exchanged(
+def exchanged(
     seen: Observations, rows: np.ndarray, model: ModelInfo, parts: Sequence[str] | None
 ) -> Observations:
     changed = {}
@@ -142,7 +142,7 @@ def _about_face(times: np.ndarray, track: Track, model: ModelInfo) -> Track:
     costs = 3 * np.log1p(jumps / (0.3 + 6 * step) ** 2) + _CHANGE * np.array([0, 1, 1, 0])
     rows = _viterbi(costs + _DISSENT * step * np.array([0, 1, 0, 1]))
     rotations[rows] = reflected[rows]
-    observations = (_exchanged(track.observations[0], rows, model, None),)
+    observations = (exchanged(track.observations[0], rows, model, None),)
     return replace(
         track, observations=observations, poses=replace(track.poses, rotations=rotations)
     )
@@ -158,7 +158,7 @@ def untangle(times: np.ndarray, track: Track, model: ModelInfo) -> Track:
     (seen,), poses = track.observations, track.poses
     for parts, above in _TURNED_WITH.items():
         rows = _limb_exchanges(times, seen, model.point_names, parts)
-        seen = _exchanged(seen, rows, model, parts)
+        seen = exchanged(seen, rows, model, parts)
         if poses is not None and rows.any():
             mirror = _mirror(JOINT_NAMES[:NUM_ROTATIONS], parts + above)
             moved = rows[:, None] & (np.arange(NUM_ROTATIONS) != mirror)

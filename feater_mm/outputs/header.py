@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from feater_mm.geometry.distortion import Distortion
 from feater_mm.structures.camera import Camera
 from feater_mm.structures.clip import Clip, ModelInfo
 
@@ -31,4 +34,33 @@ def header_of_clip(clip: Clip) -> dict[str, Any]:
     return header_of(clip.model, clip.camera, clip.is_video, clip.source) | {
         "cuts": [int(clip.indices[at]) for at in clip.cuts],
         "in_place": any(track.travel is not None for track in clip.tracks),
+        "slow_motion": clip.slow_motion,
+        **({"cameras": list(map(_calibrated, clip.cameras))} if len(clip.cameras) > 1 else {}),
     }
+
+
+def _calibrated(camera: Camera) -> dict[str, Any]:
+    assert camera.world_from_cam is not None and camera.distortion is not None
+    return {
+        "name": camera.name,
+        "image_size": list(camera.size),
+        "intrinsics": camera.intrinsics.tolist(),
+        "distortions": list(camera.distortion.coefficients),
+        "fisheye": camera.distortion.fisheye,
+        "world_from_cam": camera.world_from_cam[0].tolist(),
+        "time_offset": camera.time_offset,
+        "reprojection_error": camera.reprojection_error,
+    }
+
+
+def calibrated_camera(entry: dict[str, Any], frames: int) -> Camera:
+    """One of a header's ``cameras``, for a clip of so many frames."""
+    width, height = entry["image_size"]
+    return Camera(
+        (width, height),
+        np.array(entry["intrinsics"], float),
+        "calibration",
+        np.tile(entry["world_from_cam"], (frames, 1, 1)),
+        distortion=Distortion(tuple(entry["distortions"]), entry["fisheye"]),
+        **{key: entry[key] for key in ("name", "time_offset", "reprojection_error")},
+    )

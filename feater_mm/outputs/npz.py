@@ -1,5 +1,6 @@
 """One row per person and frame, as an ``.npz`` whose parameters go straight into smplx."""
 
+import json
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,9 @@ def _arrays(clip: Clip) -> dict[str, Any]:
         "points_img": column("points_img", points, 2),
         "point_scores": column("point_scores", points),
     }
+    if "cameras" in arrays:
+        arrays["cameras"] = json.dumps(arrays["cameras"])
+        arrays["other_views"] = column("other_views", len(clip.cameras) - 1, points, 3)
     if clip.camera.world_from_cam is not None:
         arrays["world_from_cam"] = clip.camera.world_from_cam
     if clip.model.body is not None:

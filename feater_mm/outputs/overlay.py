@@ -1,6 +1,8 @@
 """The picture with each person drawn on it: a JPEG, or an H.264 video."""
 
+from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -56,11 +58,21 @@ class Painter:
         return image
 
 
+def _through_lens(clip: Clip) -> Iterator[list[Person]]:
+    for people in clip.people():
+        yield [
+            person
+            if person.vertices_cam is None
+            else replace(person, vertices_cam=clip.camera.through_lens(person.vertices_cam))
+            for person in people
+        ]
+
+
 def write(clip: Clip, target: Target) -> Path:
     """``<stem>.jpg`` or ``<stem>.mp4``, in a second pass over the input."""
     assert target.images is not None
     paint = Painter(clip.model, target.side_view, labels=clip.is_video)
-    overlays = map(paint, target.images(), clip.people())
+    overlays = map(paint, target.images(), _through_lens(clip))
     if not clip.is_video:
         with atomic_write(target.path("jpg")) as file:
             Image.fromarray(next(overlays)).save(file, "JPEG", quality=92, comment=clip.source)

@@ -16,7 +16,7 @@ from feater_mm.body import Body
 from feater_mm.errors import InputError
 from feater_mm.geometry.skeleton import NUM_JOINTS, NUM_ROTATIONS, bones
 from feater_mm.motion.floor import find_floor
-from feater_mm.outputs.header import FORMAT_VERSION
+from feater_mm.outputs.header import FORMAT_VERSION, calibrated_camera
 from feater_mm.structures.camera import Camera
 from feater_mm.structures.clip import Clip, ModelInfo
 from feater_mm.structures.person import Frame, Person
@@ -80,6 +80,7 @@ def _clip(document: Document, body: str | Path | Body, path: Path) -> Clip:
         is_video=bool(document.get("is_video", len(frames) > 1 or frames[0]["index"])),
         complete=bool(document.get("complete", True)),
         source=str(document.get("source", Clip.source)),
+        slow_motion=float(document.get("slow_motion", 1)),
     )
     if not (np.diff(clip.times) > 0).all():
         raise InputError(f"{path}: its frames are not in the order of their times.")
@@ -90,6 +91,9 @@ def _clip(document: Document, body: str | Path | Body, path: Path) -> Clip:
         zoom = np.array([frame["intrinsics"][0][0] for frame in frames]) / camera.focal
         if np.abs(zoom - 1).max() > 1e-6:
             clip = replace(clip, cameras=(replace(clip.camera, zoom=zoom),))
+    if "cameras" in document:
+        cameras = (calibrated_camera(entry, len(frames)) for entry in document["cameras"])
+        clip = replace(clip, cameras=tuple(cameras))
     if document.get("in_place"):
         clip = replace(clip, tracks=tuple(_with_travel(t, clip, frames) for t in clip.tracks))
     cuts = np.flatnonzero(np.isin(clip.indices, document.get("cuts", [])))
@@ -165,6 +169,8 @@ def _npz_document(archive: Any) -> Document:
     derived = {"transl", "transl_world", "global_orient_world", "faces"}
     document = {name: arrays[name].tolist() for name in arrays.keys() - derived}
     document |= {"source": arrays["source"].item().decode(), "frames": list(frames.values())}
+    if "cameras" in document:
+        document["cameras"] = json.loads(document["cameras"])
     if "vertices_cam" in archive.files:
         document["vertices"] = lambda: _rows_of(archive.zip, "vertices_cam.npy")
     return document

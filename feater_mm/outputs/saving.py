@@ -30,7 +30,8 @@ def write_kinds(clip: Clip, target: Target, kinds: Collection[str]) -> list[Path
     for kind in (kind for name, kind in KINDS.items() if name in kinds):
         write: Writer = import_module(f"feater_mm.outputs.{kind.module}").write
         try:
-            written.append(write(clip, target))
+            paths = write(clip, target)
+            written += paths if isinstance(paths, list) else [paths]
         except (OSError, InputError) as error:
             failures.append(error)
     if failures:

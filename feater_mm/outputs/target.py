@@ -23,5 +23,5 @@ class Target:
         return self.stem.with_name(f"{self.stem.name}.{suffix}")
 
 
-Writer = Callable[[Clip, Target], Path | None]
-"""Returns the file or folder that it wrote, if any."""
+Writer = Callable[[Clip, Target], Path | list[Path | None] | None]
+"""Returns the files or the folder that it wrote, if any."""

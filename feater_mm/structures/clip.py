@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from feater_mm.body import Body
+from feater_mm.geometry.skeleton import point_of_keypoint
 from feater_mm.structures.camera import Camera
 from feater_mm.structures.person import Person
 from feater_mm.structures.track import Observations, Poses, Track
@@ -38,9 +39,18 @@ class ModelInfo:
             if not self.parametric:
                 offsets = (person.vertices_cam - self._vertices(poses, 0)) @ poses.rotations[0, 0]
                 poses = replace(poses, vertex_offsets=_row(offsets))
-        observations = Observations(*map(_row, seen))
+        observations = [Observations(*map(_row, seen))]
+        for view in () if person.other_views is None else person.other_views:
+            observations.append(self._observations_of(_row(view)))
         contacts = None if person.contacts is None else np.asarray(person.contacts, bool)[None]
-        return Track(person.track_id, np.array([frame]), (observations,), poses, contacts)
+        return Track(person.track_id, np.array([frame]), tuple(observations), poses, contacts)
+
+    def _observations_of(self, points: np.ndarray) -> Observations:
+        """From the points' pixels and scores (T, P, 3), which are all that a result keeps."""
+        pixels, scores = points[..., :2], points[..., 2]
+        shown = points[:, [point_of_keypoint(name) or 0 for name in self.keypoint_names]]
+        box = np.hstack([pixels.min(1), pixels.max(1)])
+        return Observations(box, scores.max(1), shown[..., :2], shown[..., 2], pixels, scores)
 
     def person_of(self, track: Track, row: int, camera: Camera, vertices: bool = True) -> Person:
         """The inverse of ``track_of``. Skinning the ``vertices`` is nearly all of its cost."""
@@ -55,8 +65,10 @@ class ModelInfo:
             turn, shift = np.split(camera.world_from_cam[frame, :3], [3], 1)
             travel = 0 if track.travel is None else track.travel[row]
             joints_world = (poses.joints[row] @ turn.T + shift.T - travel).astype(np.float32)
+        others = [np.c_[o.points_img[row], o.point_scores[row]] for o in track.observations[1:]]
         return replace(
             person,
+            other_views=np.array(others) if others else None,
             joints_world=joints_world,
             contacts=None if track.contacts is None else track.contacts[row],
             joints_cam=poses.joints[row],
@@ -98,6 +110,12 @@ class Clip:
     complete: bool = True  # whether the input was read to its end
     source: str = "feater_mm"  # a hash of the input's path, which every saved file carries
     cuts: tuple[int, ...] = ()  # the positions of the frames that start a new shot
+    slow_motion: float = 1  # the file's seconds for each true one
+
+    @property
+    def real_times(self) -> np.ndarray:
+        """The frames' times (F,) in true seconds."""
+        return self.times / self.slow_motion
 
     @property
     def camera(self) -> Camera:

@@ -31,6 +31,7 @@ class Person:
     point_scores: np.ndarray | None = None  # (P,)
     joints_world: np.ndarray | None = None  # (29, 3) y up, over the floor; in a clip only
     contacts: np.ndarray | None = None  # (2,) whether the left and right foot are planted
+    other_views: np.ndarray | None = None  # (C - 1, P, 3) further cameras' points, with scores
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""What a fitted clip measures: joint angles, markers and strides (``docs/measurements.md``)."""

@@ -1,0 +1,1 @@
+"""One body for each person, from several calibrated cameras (``docs/cameras.md``)."""
