@@ -13,6 +13,7 @@ from mmpose.registry import TRANSFORMS
 
 import feater_mm.plugin  # noqa: F401
 from feater_mm import stock
+from feater_mm.compat.config_paths import _stock_path
 from tests.runners import runner_from
 from tests.workspace import config_of, finish, start
 
@@ -78,6 +79,14 @@ def test_a_config_elsewhere_inherits_ours_by_alias_or_by_path(tmp_path):
     for name in ("feater-coco", f"feater/{ours.name}"):
         (tmp_path / "mine.py").write_text(f"_base_ = ['feater_mm::{name}']")
         assert Config.fromfile(tmp_path / "mine.py").to_dict() == Config.fromfile(ours).to_dict()
+
+
+@pytest.mark.parametrize(
+    "base", ["mmpose::_base_/default_runtime.py", "mmdet::detr/detr_r50_8xb2-150e_coco.py"]
+)
+def test_openmmlabs_configs_are_found_where_mmengine_finds_them(base):
+    (ours, scope), (theirs, their_scope) = Config._get_cfg_path(base, ""), _stock_path(base, "")
+    assert Path(ours).samefile(theirs) and scope == their_scope
 
 
 def test_a_config_that_lists_datasets_as_version_0_1_taught_still_trains(
