@@ -6,7 +6,7 @@ import torch
 from mmengine import Config
 from torch.testing import assert_close
 
-from feater_mm import Inferencer
+from feater_mm import Inferencer, load_clip
 from feater_mm.benchmark.complexity import build_without_smpl
 from feater_mm.body.hierarchy import LEVEL_SIZES
 from feater_mm.cli import main
@@ -97,9 +97,11 @@ def test_it_shares_inference_video_and_export(name, tmp_path):
     )
     main(["infer", str(SAMPLE_PHOTO), str(clip), "--out", str(tmp_path / "out"), *options, *how])
     still, moving = (
-        np.load(tmp_path / f"out/{stem}.npz")["vertices_cam"] for stem in ("person", "clip")
+        load_clip(tmp_path / f"out/{stem}.npz").tracks[0].poses.vertex_offsets
+        for stem in ("person", "clip")
     )
-    assert np.abs(moving - still).max() < 1e-3  # Smoothing keeps the refined surface.
+    # The fit of a clip moves the body, and keeps the refined surface on it.
+    assert np.abs(moving - still).max() < 1e-3 < np.abs(still).mean()
     assert len(json.loads((tmp_path / "out/clip.json").read_text())["frames"]) == 2
 
     main(["export", "--out", str(tmp_path / "m.onnx"), *options])
