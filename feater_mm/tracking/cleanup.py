@@ -23,10 +23,11 @@ def clean_tracks(clip: Clip, config: TrackerConfig | None = None) -> Clip:
         for shot, (start, stop) in enumerate(pairwise(np.searchsorted(track.frames, bounds))):
             if start < stop:
                 shots[shot].append(track[start:stop])
-    tracks = []
+    tracks, durations = [], np.diff(clip.times, append=clip.times[-1] + clip.frame_time)
     for own, (start, stop) in zip(shots, pairwise(bounds), strict=True):
         least = min(config.ghost_time, np.ptp(clip.times[start:stop]) / 2)
-        pieces = [p for track in own for p in _sure_pieces(track, clip, least, config)]
+        trimmed = [p for track in own for p in _sure_pieces(track, clip, config)]
+        pieces = [piece for piece, sure in trimmed if durations[sure].sum() >= least]
         joined = _joined(_without_duplicates(pieces, config), clip.times, config)
         tracks += [_filled(track, clip.times, config) for track in joined]
     tracks.sort(key=lambda track: (track.frames[0], track.track_id))
@@ -42,8 +43,8 @@ def _breaks(times: np.ndarray, track: Track, config: TrackerConfig) -> np.ndarra
     return (np.diff(times[track.frames]) > config.max_gap) & (np.diff(track.frames) > 1)
 
 
-def _sure_pieces(track: Track, clip: Clip, least: float, config: TrackerConfig) -> list[Track]:
-    """The stretches between long gaps, less their unsure ends, that last ``least`` seconds."""
+def _sure_pieces(track: Track, clip: Clip, config: TrackerConfig) -> list[tuple[Track, np.ndarray]]:
+    """The stretches between long gaps, less their unsure ends, each with its sure frames."""
     seen = track.observations[0]
     inside = ((seen.keypoints >= 0) & (seen.keypoints < clip.camera.size)).all(2)
     sureness = confidences(seen.keypoint_scores * inside)
@@ -58,8 +59,8 @@ def _sure_pieces(track: Track, clip: Clip, least: float, config: TrackerConfig) 
         times = clip.times[track.frames[rows]]
         passing = (times - times[0] < 1) | (times[-1] - times < 1)
         kept = rows[sure[rows] & ~(passing & cut_off[rows])]
-        if len(kept) * clip.frame_time >= least and len(kept):
-            pieces.append(track[kept[0] : kept[-1] + 1])
+        if len(kept):
+            pieces.append((track[kept[0] : kept[-1] + 1], track.frames[kept]))
     return pieces
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from feater_mm.body import Body
 from feater_mm.errors import InputError
 from feater_mm.geometry.skeleton import POINT_NAMES
 from feater_mm.motion import measures, terms
@@ -231,3 +232,39 @@ def test_options_that_cannot_be_met_are_refused(options):
     take = walk(0.2)
     with pytest.raises(InputError, match="height"):
         refine(raw_clip(take, camera_for(take, SIDE)), **options)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_estimates_at_any_timestamps_give_a_finite_result(seed):
+    """As from an untrained network, a time-lapse, or a camera that is flung about."""
+    rng, take = np.random.default_rng(seed), walk(0.8)
+    camera = camera_for(take, rng.normal((0, 1.5, 4), 0.3, (24, 3)), pans=True)
+    raw = raw_clip(take, camera, assumed_focal=900, seed=seed, noise=rng.choice([1, 10, 40]))
+    scores = rng.uniform(size=raw.tracks[0].observations[0].point_scores.shape) ** rng.choice(
+        [1, 9]
+    )
+    track = with_seen(raw.tracks[0], point_scores=scores)[rng.random(24) < 0.9]
+    times = np.cumsum(rng.uniform(0.01, 1, 24) ** 2) * rng.choice([0.01, 0.1, 30])
+    cuts = (int(rng.integers(1, 24)),)
+    clip = refine(replace(raw, times=times, tracks=(track,), cuts=cuts), in_place=seed % 2)
+    assert np.isfinite(clip.camera.world_from_cam).all() and clip.tracks
+    for track in clip.tracks:
+        assert np.isfinite(clip.in_world(track).joints).all()
+        assert_allclose(np.linalg.det(track.poses.rotations), 1, atol=1e-3)
+
+
+def test_smpl_and_a_free_mesh_are_fitted_too(smpl):
+    take, body = walk(1), Body(smpl)
+    raw = raw_clip(take, camera_for(take, SIDE))
+    offsets = np.random.default_rng(0).normal(0.02, 0.01, (30, len(body.template), 3))
+    track = replace(
+        raw.tracks[0], poses=replace(raw.tracks[0].poses, vertex_offsets=np.float32(offsets))
+    )
+    clip = refine(
+        replace(raw, model=replace(MODEL, body=body, parametric=False), tracks=(track,)), height=1.6
+    )
+    (track,) = clip.tracks
+    assert track.poses.vertex_offsets.mean() == pytest.approx(0.02, abs=1e-3)
+    assert track.poses.vertex_offsets.std() < 0.006 and track.contacts.any()
+    assert Figure(body, track.poses.betas[0]).stature == pytest.approx(1.6, abs=0.01)
+    assert measures.reprojection_error(clip, track) < 0.04
