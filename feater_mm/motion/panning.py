@@ -102,7 +102,9 @@ def follow_camera(camera: Camera, times: np.ndarray) -> Camera:
     log_zoom = local_mean(times, steps[:, 3].cumsum(), 0.1)
     zooms = _LEAST_ZOOM < np.ptp(log_zoom) < _MOST_ZOOM
     zoom = np.exp(log_zoom - log_zoom[0]) if zooms else np.ones(len(times))
-    if not zooms and np.ptp(steps[:, :3].cumsum(0), axis=0).max() < _LEAST_TURN:
+    # Shadows and changes of exposure shift a fixed camera's corners now and then.
+    least = _LEAST_TURN * (1 if len(frames) > len(times) / 4 else 5 + np.sqrt(len(frames)) / 4)
+    if not zooms and np.ptp(steps[:, :3].cumsum(0), axis=0).max() < least:
         return fixed
     if camera.focal_source == "assumed":
         factor = _focal_factor(matches, valid, camera.focal / side * zoom[frames])

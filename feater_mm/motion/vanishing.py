@@ -8,6 +8,7 @@ from feater_mm.motion.filters import cauchy
 from feater_mm.structures.camera import Camera
 
 _ASKEW = np.radians(1.0)  # by which an edge may miss its vanishing point
+_USUAL_LENGTH = 0.05  # of an edge that is so exact, in the picture's longer sides
 _SEARCH = np.radians(np.arange(-24, 25, 1.5))  # around the people's own "up"
 _LEAST_LENGTH = 0.5  # of all upright edges together, in the picture's longer sides
 _FLOOR_SINES = -0.5, -0.25  # of the elevation, between which the floor gives way to the walls
@@ -87,8 +88,7 @@ def find_plumb(edges: Edges, guess: np.ndarray) -> Plumb | None:
         least = np.linalg.eigh(scatter)[1][:, 0]
         up = least * np.sign(least @ up)
     across = _across(up)
-    # Edges a fifth of the picture long count as one independent measurement each.
-    information = across @ scatter @ across.T / 0.2 / _ASKEW**2 + np.eye(2)
+    information = across @ scatter @ across.T / _USUAL_LENGTH / _ASKEW**2 + np.eye(2)
     covariance = np.linalg.inv(information) + _PLUMB**2 * np.eye(2)
     if up @ guess < np.cos(1.5 * _SEARCH[-1]):
         return None

@@ -12,10 +12,11 @@ from feater_mm.structures.camera import Background
 _FLOW_SIDE, _EDGE_SIDE, _CUT_SIDE = 400, 1280, 32  # the longer side that each job works at
 _CORNERS, _FEWEST_CORNERS = 64, 8
 _STILL = 0.15  # pixels at that size, by which most corners of a fixed camera move at most
+_GLANCE, _CALM = 4, 2.0  # At rest, every so many frames are checked, while levels change less.
 _RESEED = 0.7  # the share of the corners below which new ones are chosen
 _LOST = 0.3  # and the share that a cut leaves at most
 _CHANGED_LEVEL, _CHANGED_SHARE, _ALIKE = 12, 0.3, 0.8  # what a cut does to the picture
-_EDGES, _SHORTEST_EDGE = 200, 0.025  # how many are kept, and from which share of the longer side
+_EDGES, _SHORTEST_EDGE = 300, 0.02  # how many are kept, and from which share of the longer side
 _MARGIN = 0.1  # of a person's size, around their box
 
 
@@ -52,7 +53,8 @@ def straight_edges(image: np.ndarray, boxes: Sequence[np.ndarray]) -> np.ndarray
     found = cv2.createLineSegmentDetector().detect(grey)[0] if min(grey.shape) > 16 else None
     edges = np.zeros((0, 2, 2)) if found is None else found.reshape(-1, 2, 2)
     lengths = np.linalg.norm(edges[:, 1] - edges[:, 0], axis=1)
-    lengths *= _at(_outside(boxes, image, grey), edges.mean(1))
+    free = _outside(boxes, image, grey)
+    lengths *= _at(free, edges[:, 0]) | _at(free, edges[:, 1])
     # Black bars and captions are upright in the picture, whatever the camera's tilt.
     lengths *= np.abs(edges[:, 1] - edges[:, 0]).min(1) > 0.01
     longest = np.argsort(-lengths)[:_EDGES]
@@ -70,16 +72,22 @@ class BackgroundTracker:
         self._seeded = 0
         self._shift: np.ndarray = np.zeros(2, np.float32)  # the last one: the search starts there
         self._colours, self._change = np.zeros(0), 0.0
+        self._rested = 0  # frames since the corners last moved
         self._shot_start = self._edges_due = -math.inf
 
     def follow(self, image: np.ndarray, boxes: Sequence[np.ndarray]) -> Background:
         """``boxes`` are where people were last, whose motion is not the camera's."""
-        small = _shrunk(image, _FLOW_SIDE)
-        grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+        changed = self._changed_at_once(
+            _shrunk(_shrunk(image, 2 * _CUT_SIDE), _CUT_SIDE), image, boxes
+        )
+        self._rested += 1
+        if self._rested > 2 * _GLANCE and self._rested % _GLANCE and self._change < _CALM:
+            return Background()
+        grey = cv2.cvtColor(_shrunk(image, _FLOW_SIDE), cv2.COLOR_RGB2GRAY)
         free = _outside(boxes, image, grey)
         before, now = self._flow(grey, free)
         is_lost = len(now) < max(_LOST * len(self._corners), _FEWEST_CORNERS)
-        is_cut = self._changed_at_once(_shrunk(small, _CUT_SIDE), image, boxes) and is_lost
+        is_cut = changed and is_lost
         moved = not is_lost and np.median(np.linalg.norm(now - before, axis=1)) > _STILL
         if is_lost or len(now) < _RESEED * self._seeded:
             spacing = math.sqrt(grey.size / _CORNERS) * 0.7
@@ -88,6 +96,8 @@ class BackgroundTracker:
             self._grey, self._seeded = grey, len(self._corners)
         elif moved:  # A fixed camera is compared with one frame, and so cannot drift.
             self._grey, self._corners = grey, now
+        if moved or is_lost:
+            self._rested = 0
         if is_cut:
             self._edges_due = -math.inf
         matches = _enlarged(np.stack([before, now], 1), grey, image) if moved else None
