@@ -44,9 +44,8 @@ def joint_angles(rotations: np.ndarray, rest: np.ndarray) -> Angles:
         return turn * mirror * mirror[:, None]
 
     extension, bend, turn = _cardan(between("pelvis", "spine3"))
-    # The level direction that the chest faces is at right angles to its own Z.
-    _, up, right = axes("spine3").transpose(2, 0, 1)
-    ahead = np.cross(_UP, right)
+    # "Ahead" is the pelvis's, so that a chest which twists as it bends sideways does not lean.
+    up, ahead = axes("spine3")[..., 1], np.cross(_UP, axes("pelvis")[..., 2])
     lean = np.arctan2((up * ahead).sum(1), up[:, 1] * np.linalg.norm(ahead, axis=1))
     angles = {"trunk_flexion": -extension, "trunk_side_bend": bend, "trunk_rotation": turn}
     angles["trunk_lean"] = lean

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from feater_mm.biomechanics.angles import Angles, joint_angles
-from feater_mm.biomechanics.strides import Stride, find_strides
+from feater_mm.biomechanics.strides import Stride, belt_travel, find_strides
 from feater_mm.geometry.skeleton import FACE_NAMES, POINT
 from feater_mm.motion.actor import visibility
 from feater_mm.motion.figure import SIDES, both
@@ -69,13 +69,13 @@ def measure(clip: Clip, track: Track) -> Measurements:
     travelled = points if track.travel is None else points + track.travel[:, None]
     speed, strides = np.full(len(track), np.nan), []
     feet_seen = seen("left_ankle") | seen("right_ankle")
-    for rows in np.split(np.arange(len(track)), np.flatnonzero(np.diff(track.frames) > 1) + 1):
-        if len(rows) > 1:
-            velocities = rate_of(steady_clock(times[rows]), travelled[rows, 0, ::2])
-            speed[rows] = np.linalg.norm(velocities, axis=1)
+    for rows in track.stretches():
+        own, clock = travelled[rows], steady_clock(times[rows])
         if track.contacts is not None:
-            heels = travelled[rows][:, both("heel")]
-            strides += find_strides(times[rows], heels, track.contacts[rows])
+            own = own - belt_travel(clock, own[:, both("foot")], track.contacts[rows])[:, None]
+            strides += find_strides(times[rows], own[:, both("heel")], track.contacts[rows])
+        if len(own) > 1:
+            speed[rows] = np.linalg.norm(rate_of(clock, own[:, 0, ::2]), axis=1)
     contacts = np.full((len(track), 2), np.nan) if track.contacts is None else track.contacts
     return Measurements(
         times,

@@ -4,13 +4,16 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
+from scipy.ndimage import median_filter
 
 from feater_mm.motion.figure import SIDES
-from feater_mm.motion.filters import spans
+from feater_mm.motion.filters import rate_of, spans
 
 _SHORTEST = 0.2  # metres; a foot that moves less has shuffled, or its contact has flickered
 _LONGEST_TIME = 3.0  # seconds; a slower stride has a pause in it
 _NEARLY_THERE = 0.1  # of a stride's length
+_SLOWEST_BELT = 0.25  # metres a second
 
 
 class Stride(NamedTuple):
@@ -31,6 +34,27 @@ class Stride(NamedTuple):
 class _Landing(NamedTuple):
     row: int
     place: np.ndarray  # (2,)
+
+
+def belt_travel(times: np.ndarray, balls: np.ndarray, contacts: np.ndarray) -> np.ndarray:
+    """How far a treadmill has carried the planted feet (T, 3). On firm ground it is 0.
+
+    Args:
+        balls: (T, 2, 3) of the feet, which lie still for most of a stance.
+    """
+    velocities = rate_of(times, balls) * (1, 0, 1)
+    stances = sorted(
+        (times[rows].mean(), *np.median(velocities[rows, foot], 0))
+        for foot in range(2)
+        for rows in spans(contacts[:, foot])
+    )
+    if len(stances) < 2:
+        return np.zeros((len(times), 3))
+    middles, *axes = np.transpose(stances)
+    belt = median_filter(np.transpose(axes), (5, 1), mode="mirror")
+    belt *= np.linalg.norm(belt, axis=1, keepdims=True) > _SLOWEST_BELT
+    each_frame = np.stack([np.interp(times, middles, axis) for axis in belt.T], 1)
+    return cumulative_trapezoid(each_frame, times, axis=0, initial=0)
 
 
 def find_strides(times: np.ndarray, feet: np.ndarray, contacts: np.ndarray) -> list[Stride]:

@@ -41,7 +41,7 @@ def read_calibration(path: Path) -> list[Camera]:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: expected a calibration in TOML: {error}.") from error
     cameras = [
-        _camera(str(table.get("name", key)), table, path)
+        _camera(str(table.get("name") or key), table, path)
         for key, table in document.items()
         if isinstance(table, dict) and key != "metadata" and _KEYS & table.keys()
     ]

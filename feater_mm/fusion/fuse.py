@@ -12,6 +12,7 @@ from feater_mm.fusion.merging import merged
 from feater_mm.fusion.projection import with_projections
 from feater_mm.fusion.rays import pose_of, tracklets_of
 from feater_mm.fusion.timing import find_offsets
+from feater_mm.fusion.treadmill import on_any_belt
 from feater_mm.fusion.world import on_the_floor
 from feater_mm.motion.config import FitConfig
 from feater_mm.motion.fit import fit
@@ -19,8 +20,9 @@ from feater_mm.motion.steps import prepare, slow_motion_of
 from feater_mm.structures.camera import Camera
 from feater_mm.structures.clip import Clip
 
-# Several views show depth themselves, and need the network's pose less.
-CONFIG = FitConfig(segment=0.4, joint=0.5, free_steps=5)
+# Several views show depth and the feet's heights themselves. They need the network's pose less, and
+# a sole that is forced onto the floor, in a shoe that the body lacks, would only bend the knee.
+CONFIG = FitConfig(segment=0.4, joint=0.5, sole=0.02, flat=0.03, slip=0.02, free_steps=5)
 
 
 def fuse(clips: Sequence[Clip], cameras: Sequence[Camera], rate: float | None = None) -> Clip:
@@ -57,5 +59,11 @@ def fuse(clips: Sequence[Clip], cameras: Sequence[Camera], rate: float | None = 
     if not has_floor:
         message = "The calibration's origin is not on the floor, so the people's feet give that."
         warnings.warn(message, stacklevel=2)
-    clip = with_projections(fit(clip, calibrated=True, config=CONFIG))
-    return replace(clip, times=first.times, slow_motion=slow_motion)
+    return replace(_fitted(clip), times=first.times, slow_motion=slow_motion)
+
+
+def _fitted(clip: Clip) -> Clip:
+    fitted = with_projections(fit(clip, calibrated=True, config=CONFIG))
+    pairs = zip(clip.tracks, fitted.tracks, strict=True)
+    tracks = tuple(on_any_belt(clip, *pair, CONFIG) for pair in pairs)
+    return with_projections(replace(clip, tracks=tracks))

@@ -57,8 +57,10 @@ def view_of(clip: Clip, view: int, raw: Clip) -> Clip:
     for track in clip.tracks:
         poses = _in_view(clip, track, view)
         own = replace(track, observations=(track.observations[view],), poses=poses)
-        in_front = track.frames[poses.joints[..., 2].min(1) > 0]
-        if len(frames := np.flatnonzero(np.isin(nearest, in_front))):
+        pixels = camera.pixels_of(poses.joints)
+        inside = np.any(((pixels >= 0) & (pixels < camera.size)).all(2), 1)
+        shown = track.frames[inside & (poses.joints[..., 2].min(1) > 0)]
+        if len(frames := np.flatnonzero(np.isin(nearest, shown))):
             rows = np.searchsorted(track.frames, nearest[frames])
             tracks.append(replace(own[rows], frames=frames))
     camera = replace(camera, world_from_cam=np.asarray(camera.world_from_cam)[nearest])

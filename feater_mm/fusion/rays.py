@@ -79,7 +79,7 @@ def tracklets_of(clip: Clip, camera: Camera, view: int) -> list[Tracklet]:
     """Of one camera's prepared clip, by its own clock."""
     found, columns = [], [clip.model.keypoint_names.index(name) for name in LIMB_NAMES]
     for whole in clip.tracks:
-        for rows in np.split(np.arange(len(whole)), np.flatnonzero(np.diff(whole.frames) > 1) + 1):
+        for rows in whole.stretches():
             track = whole[rows]
             assert track.poses is not None
             seen = track.observations[0]

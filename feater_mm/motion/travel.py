@@ -44,7 +44,7 @@ def _weight(actor: Actor) -> np.ndarray:
     return np.square(boxes[:, 2:] - boxes[:, :2]).max(1) * actor.feet_seen
 
 
-def carried(camera: Camera, times: np.ndarray, actors: Sequence[Actor]) -> Camera:
+def carried(camera: Camera, times: np.ndarray, actors: Sequence[Actor], *others: Camera) -> Camera:
     """The camera on the path that makes the ground stand still under the feet.
 
     Where it stands still already, as under a tripod that pans, the camera stays put.
@@ -59,7 +59,7 @@ def carried(camera: Camera, times: np.ndarray, actors: Sequence[Actor]) -> Camer
             fits = cauchy(np.linalg.norm(velocities - ground, axis=1) / noise, 2) ** 2
             ground = local_mean(actor.times, velocities, _STRIDE, down * fits)
         # A network flattens steps in depth, so a walker's feet seem to slide along with them.
-        blind = actor.views((camera,)).blind_axes(actor.motion.centres)
+        blind = actor.views((camera, *others)).blind_axes(actor.motion.centres)
         sliding, approach = ((vectors * blind).sum(1) for vectors in (ground, body))
         sliding = sliding.clip(approach.clip(max=0), approach.clip(0))
         apart = rate_of(actor.times, np.diff(actor.at(SOLES[:, 1]), axis=1)[:, 0])

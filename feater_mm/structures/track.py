@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -56,6 +57,11 @@ class Track:
 
     def __getitem__(self, rows: slice | np.ndarray | list[int]) -> "Track":
         return map_arrays(lambda array: array[rows], self)
+
+    def stretches(self) -> list[slice]:
+        """The runs of rows between which frames are missing."""
+        starts = (np.flatnonzero(np.diff(self.frames) > 1) + 1).tolist()
+        return [slice(*ends) for ends in pairwise((0, *starts, len(self)))]
 
     @staticmethod
     def concatenate(parts: Sequence["Track"]) -> "Track":

@@ -11,9 +11,11 @@ from feater_mm import save_clip
 from feater_mm.biomechanics.measurements import measure
 from feater_mm.biomechanics.strides import find_strides
 from feater_mm.errors import InputError
+from feater_mm.fusion.fuse import fuse
 from feater_mm.geometry.skeleton import POINT
 from feater_mm.motion.steps import refine
 from feater_mm.outputs.plot import figure_of
+from tests.studio import film
 from tests.takes import camera_for, raw_clip, walk, with_seen
 
 TAKE, PERIOD = walk(10 / 3), 1 / 0.9
@@ -59,6 +61,19 @@ def test_slow_motion_at_its_true_rate_and_in_place_measures_the_same():
     assert_the_walks([(stride.length, stride.time, stride.speed) for stride in found.strides])
     with pytest.raises(InputError, match="frames a second"):
         refine(RAW, rate=0)
+
+
+@pytest.mark.parametrize("cameras", [1, 3])
+def test_on_a_treadmill_lengths_are_over_the_belt(cameras):
+    take = replace(TAKE, pelvises=TAKE.pelvises - np.outer(TAKE.times - 5 / 3, (SPEED, 0, 0)))
+    if cameras == 1:
+        raw = raw_clip(take, camera_for(take, (0, 1.2, 5)), noise=0.5)
+        clip = refine(raw, height=take.stature, in_place=True)
+    else:
+        clip = fuse(*film([take], cameras))
+    found = measure(clip, clip.tracks[0])
+    assert np.ptp(found.pelvis[:, 0]) < 0.3
+    assert_the_walks([(stride.length, stride.time, stride.speed) for stride in found.strides])
 
 
 def test_what_was_not_seen_is_empty(clip, tmp_path):
