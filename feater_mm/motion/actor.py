@@ -21,6 +21,8 @@ _UNSEEN, _WELL_SEEN = 0.15, 0.75  # scores
 # Relative to a limb joint's. Labels and bodies agree less on these, or they repeat each other.
 _PRECISION = {"photo_hip": 0.55, "hip": 0.55, "shoulder": 0.75, "hand": 0.4, "fingertip": 0.3}
 _PRECISION |= {"head_top": 0.6, "photo_neck": 0.6, "eye": 0.7, "ear": 0.7, "big_toe": 0.8}
+# No hip shows. Each view puts them across its own outline, and those rays meet at a wrong heading.
+_ACROSS_VIEWS = _PRECISION | {"photo_hip": 0.3, "hip": 0.3}
 _SHOWN_BY = {"pelvis": ["left_hip", "right_hip"], "chest": ["left_shoulder", "right_shoulder"]}
 _SHOWN_BY |= {"head": ["nose", "left_ear", "right_ear", "head"]}
 _SHOWN_BY |= {
@@ -80,7 +82,8 @@ class Actor:
         used -= {name.replace("photo_", "") for name in used if name.endswith("photo_hip")}
         columns = [at for at, name in enumerate(names) if name in used and name in POINT] or [0]
         parts = (names[at].removeprefix("left_").removeprefix("right_") for at in columns)
-        precision = visible[..., columns] * [_PRECISION.get(part, 1) for part in parts]
+        by_part = _PRECISION if len(clip.cameras) == 1 else _ACROSS_VIEWS
+        precision = visible[..., columns] * [by_part.get(part, 1) for part in parts]
 
         raw = figure.motion(chained(track.poses.rotations), _pelvises(track, figure))
         at_origin = np.broadcast_to(np.eye(4), (len(clip.times), 4, 4))
