@@ -39,6 +39,10 @@ DATASETS = [
     ),
     (formats.coco, "coco/annotations/person_keypoints_train2017.json", "coco/train2017"),
     (formats.coco, "coco/annotations/person_keypoints_val2017.json", "coco/val2017"),
+    *(
+        (formats.coco, f"everyday/{name}.json", f"everyday/{name}")
+        for name in ("coco_train", "coco_val", "stanford40")
+    ),
     (formats.lsp, "lsp/train.json", "lsp/images"),
     (formats.lsp, "lsp/val.json", "lsp/images"),
 ]
@@ -78,7 +82,7 @@ def fill(folder, smpl, crowd):
     (data / "backgrounds").mkdir()
     shutil.copy(PHOTOS / "coffee.png", data / "backgrounds")
     tool("make_synthetic.py", "data/synthetic/train", "--count", 8, "--workers", 2, cwd=folder)
-    for name in ("val", "captured", "unseen"):
+    for name in ("val", "captured", "unseen", "everyday"):
         shutil.copytree(data / "synthetic/train", data / "synthetic" / name)
     tool("train_pose_prior.py", config_of("feater-open"), "--steps", 3, cwd=folder)
 
@@ -95,8 +99,7 @@ def offline(name):
         return options
     if name.startswith("feater-open"):
         return options | {
-            "model.backbone.pretrained": None,
-            "train_dataloader.dataset.datasets.1.indices": 4,
+            "model.init_cfg": None,
         }
     return options | {"model.init_cfg": None, "model.backbone.init_cfg": None}
 

@@ -1,10 +1,11 @@
 # dcgnet-open: DC-GNet refines the mesh of feater-open, which stays frozen. See docs/dcgnet.md.
-_base_ = ["../feater/feater-open_dinov2-s_2xb10-11k_lsp-synthetic-196x196.py"]
+_base_ = ["../feater/feater-open_dinov2-s_2xb20-16k_everyday-196x196.py"]
 
 weights = dict(type="Pretrained", checkpoint="feater://feater-open")
 initial = _base_.model.head
 initial.lifting.prior.init_cfg = None
 model = dict(
+    init_cfg=None,
     backbone=dict(frozen_blocks=12, init_cfg=dict(**weights, prefix="backbone.")),
     neck=dict(frozen=True, init_cfg=dict(**weights, prefix="neck.")),
     head=dict(
@@ -19,7 +20,7 @@ model = dict(
 
 # Only synthetic people have true vertices. Most are new to feater-open, which errs on them as it
 # does in use. The others, and the photos, have poses that motion capture lacks.
-photos, _, seen, _ = _base_.train_dataloader.dataset.datasets
+photos, _, _, seen = _base_.train_dataloader.dataset.datasets
 new = {**seen, "data_root": "data/synthetic/unseen"}
 train_dataloader = dict(
     batch_size=8, dataset=dict(datasets=[photos, seen, new], ratios=[0.08, 0.17, 0.75])

@@ -26,9 +26,9 @@ Models:
   In Collection: DC-GNet
   Config: configs/dcgnet/dcgnet-open_feater-open_2xb8-500_synthetic-196x196.py
   Metadata:
-    Parameters: 25865745
-    FLOPs: 4824728642
-    Training Data: [Synthetic people, LSP]
+    Parameters: 25941472
+    FLOPs: 4876510274
+    Training Data: [Synthetic people, COCO]
   Results: []
 - Name: dcgnet-fixed-adjacency
   Alias: dcgnet-fixed-adjacency
@@ -53,16 +53,16 @@ Models:
   In Collection: DC-GNet
   Config: configs/dcgnet/ablations/dcgnet-open-fixed-adjacency.py
   Metadata:
-    Parameters: 25774105
-    FLOPs: 4818652226
-    Training Data: [Synthetic people, LSP]
+    Parameters: 25849832
+    FLOPs: 4870433858
+    Training Data: [Synthetic people, COCO]
   Results: []
 - Name: dcgnet-open-no-completion
   Alias: dcgnet-open-no-completion
   In Collection: DC-GNet
   Config: configs/dcgnet/ablations/dcgnet-open-no-completion.py
   Metadata:
-    Parameters: 25865745
-    FLOPs: 4824728642
-    Training Data: [Synthetic people, LSP]
+    Parameters: 25941472
+    FLOPs: 4876510274
+    Training Data: [Synthetic people, COCO]
   Results: []

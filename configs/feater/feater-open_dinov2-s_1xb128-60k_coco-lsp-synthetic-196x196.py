@@ -1,29 +1,24 @@
 # feater-open for a GPU and COCO, continued from the packaged weights. It has not been run at this
 # scale. Render 300,000 synthetic people for it.
-_base_ = ["feater-open_dinov2-s_2xb10-11k_lsp-synthetic-196x196.py"]
+_base_ = ["feater-open_dinov2-s_2xb20-16k_everyday-196x196.py"]
 
 # Not load_from, which --resume drops even where there is nothing to resume yet.
 model = dict(
-    init_cfg=dict(type="Pretrained", checkpoint="feater://feater-open"),
+    init_cfg=dict(_delete_=True, type="Pretrained", checkpoint="feater://feater-open"),
     backbone=dict(frozen_blocks=0, drop_path=0.1),
+    head=dict(lifting=dict(prior=dict(init_cfg=None))),
 )
 
-photos, _, synthetic, _ = _base_.train_dataloader.dataset.datasets
-coco = dict(
-    type="CocoDataset",
+coco, _, lsp, synthetic = _base_.train_dataloader.dataset.datasets
+coco.update(
     data_root="data/coco",
     ann_file="annotations/person_keypoints_train2017.json",
     data_prefix=dict(img="train2017"),
-    pipeline=[
-        dict(type="LoadImage"),
-        dict(type="KeypointsToPoints"),
-        dict(type="RandomCutOff", scenery=_base_.scenery, prob=0.15),
-    ],
 )
 train_dataloader = dict(
     batch_size=128,
     num_workers=12,
-    dataset=dict(datasets=[coco, photos, synthetic], ratios=[0.55, 0.1, 0.35]),
+    dataset=dict(datasets=[coco, lsp, synthetic], ratios=[0.55, 0.1, 0.35]),
 )
 
 steps = 60_000

@@ -1,4 +1,4 @@
-# feater-open: FeatER sized for two CPU cores, on the open body. See docs/model-card.md.
+# The first stage of feater-open, and all of version 0.1's: sport and synthetic people.
 _base_ = ["../_base_/runtime.py", "../_base_/estimator.py"]
 
 input_size = (196, 196)

@@ -13,7 +13,6 @@ model = dict(
         mesh=dict(match_size=True),
         loss=dict(weights=dict(keypoints=1.0, visibility=0.4, depth_hints=14.0, betas=0.4)),
     ),
-    test_cfg=dict(flip_test=False),
 )
 
 frame = dict(type="GetBBoxCenterScale", padding=1.15)

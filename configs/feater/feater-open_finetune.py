@@ -1,5 +1,5 @@
 # feater-open, fine-tuned on your own photos with 2D labels in COCO's format. See docs/training.md.
-_base_ = ["feater-open_dinov2-s_2xb10-11k_lsp-synthetic-196x196.py"]
+_base_ = ["feater-open_dinov2-s_2xb20-16k_everyday-196x196.py"]
 
 # Not load_from, which --resume drops. These weights are also the teacher that keeps the 3D.
 _base_.model.pop("init_cfg", None)
@@ -32,7 +32,7 @@ test_evaluator = dict(_delete_=True, type="LimbPCK", threshold=0.1, length="box"
 val_cfg = val_dataloader = val_evaluator = None
 
 train_cfg = dict(max_iters=1000)
-optim_wrapper = dict(optimizer=dict(lr=3e-4))
+optim_wrapper = dict(optimizer=dict(lr=2e-4))
 # Without an end, the cosine lasts for train_cfg.max_iters.
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, end=20, by_epoch=False),

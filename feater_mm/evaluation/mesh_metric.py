@@ -80,6 +80,9 @@ class MeshMetric(BaseMetric):
                 "vertex_error_mm": np.nan
                 if true_vertices is None
                 else _distances_mm(vertices, true_vertices).mean(),
+                "shape_error_mm": np.nan
+                if true_vertices is None
+                else shape_error_mm(self.bodies(), predicted["betas"][0], truth["betas"]),
             }
             # Joints outside the fit were not moved, and so have no aligned error.
             result["aligned_errors_mm"][np.setdiff1d(range(len(joints)), rules.fitted)] = np.nan
@@ -153,6 +156,13 @@ def _posed(body: Body, truth: dict) -> tuple[np.ndarray, np.ndarray]:
     return vertices[0].numpy(), points[0].numpy()
 
 
+def shape_error_mm(body: Body, betas: np.ndarray, true_betas: np.ndarray) -> float:
+    """The vertex error in the T-pose, after correcting the size, which one photo does not show."""
+    shapes = body.template.numpy() + np.inner([betas, true_betas], body.shapedirs.numpy())
+    predicted, true = shapes - shapes.mean(1, keepdims=True)
+    return _distances_mm(predicted * true.std() / predicted.std(), true).mean()
+
+
 def _procrustes(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     # A diverged model should score NaN rather than end the run in the SVD.
     return compute_similarity_transform(source, target) if np.isfinite(source).all() else source
@@ -170,9 +180,9 @@ def _scores(columns: dict[str, np.ndarray], chosen: np.ndarray, rules: Rules) ->
         within = [100 * (errors[:, rules.counted] < limit).mean() for limit in _THRESHOLDS_MM]
         scores[f"{prefix}MPJPE"] = errors[:, rules.scored].mean()
         scores |= {f"{prefix}PCK": within[-1], f"{prefix}AUC": np.mean(within)}
-    vertex_errors = columns["vertex_error_mm"][chosen]
-    if not np.isnan(vertex_errors).all():
-        scores["MPVE"] = np.nanmean(vertex_errors)
+    for name, key in (("MPVE", "vertex_error_mm"), ("PVE-T-SC", "shape_error_mm")):
+        if not np.isnan(columns[key][chosen]).all():
+            scores[name] = np.nanmean(columns[key][chosen])
     return {name: float(value) for name, value in scores.items()}
 
 

@@ -18,7 +18,7 @@ from feater_mm.backends.eager import ieee_float32
 from feater_mm.backends.folding import prepare
 from feater_mm.backends.graph import ExportError
 from feater_mm.errors import InputError
-from feater_mm.inference.loading import load_weights, read_config
+from feater_mm.inference.loading import load_weights, read_config, read_weights
 from feater_mm.structures.detection import Detections
 
 CONFIGS = {"detr": zoo.ROOT / "configs" / "detectors" / "detr_r50_facebook.py"}
@@ -74,7 +74,9 @@ class MMDetDetector:
             self._for_videos = Compose(
                 [{**step, **smaller} if "scale" in step else step for step in steps]
             )
-        model, meta = load_weights(model, weights, f"Expected a checkpoint of {config_path.name}.")
+        stored = read_weights(weights)
+        meta = stored.meta
+        model = load_weights(model, stored, f"Expected a checkpoint of {config_path.name}.")
         self.person = _person_class(meta, weights)
         loss = getattr(getattr(model, "bbox_head", None), "loss_cls", None)
         by_queries = hasattr(model, "num_queries") and not getattr(loss, "use_sigmoid", True)

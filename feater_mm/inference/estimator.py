@@ -25,7 +25,7 @@ from feater_mm.body import Body
 from feater_mm.errors import InputError
 from feater_mm.geometry.placement import place
 from feater_mm.geometry.skeleton import JOINT_NAMES, NUM_JOINTS, POINT_NAMES
-from feater_mm.inference.loading import load_weights, read_config
+from feater_mm.inference.loading import load_weights, read_config, read_weights
 from feater_mm.media.images import read_image
 from feater_mm.models.heads.mesh_head import is_mesh_model
 from feater_mm.models.records import MeshOutput
@@ -33,6 +33,7 @@ from feater_mm.structures.camera import Camera
 from feater_mm.structures.clip import ModelInfo
 from feater_mm.structures.person import Person
 from feater_mm.weights.files import WHERE_TO_GET_WEIGHTS
+from feater_mm.weights.migration import migrate_config
 
 SAMPLE_PHOTO = zoo.PACKAGE / "inference" / "data" / "person.jpg"
 SAMPLE_BOX = np.array([12, 9, 228, 319], np.float32)
@@ -73,12 +74,16 @@ class Estimator:
             if not is_mesh_model(config.model):
                 raise InputError(f"{model} is a 2D model, and has no body.")
             config.model.head.mesh.body = str(body)
+        stored = read_weights(weights)
+        migrate_config(config, stored.state)
         with DefaultScope.overwrite_default_scope("mmpose"):
             estimator = MODELS.build(config.model)
             self._pipeline = Compose(config.test_dataloader.dataset.pipeline)
-        self.model, meta = load_weights(estimator, weights, WHERE_TO_GET_WEIGHTS)
+        self.model = load_weights(estimator, stored, WHERE_TO_GET_WEIGHTS)
         self.model.cfg = config
-        self.model.dataset_meta = meta.get("dataset_meta") or dataset_meta_from_config(config)
+        self.model.dataset_meta = stored.meta.get("dataset_meta") or dataset_meta_from_config(
+            config
+        )
         self.device, self.flip_test = device, flip_test
         self.info = self._describe(entry.name)
         self._network = Network(self.model.to(device), config, self.sample_crops())

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from mmengine import Config, MMLogger
@@ -59,14 +59,27 @@ def _quiet() -> Iterator[None]:
             handler.setLevel(level)
 
 
-def load_weights(model: nn.Module, weights: str | Path, advice: str) -> tuple[Any, dict[str, Any]]:
-    """The model in evaluation mode with a checkpoint's weights, and the checkpoint's ``meta``."""
+class Weights(NamedTuple):
+    """A checkpoint that has been read."""
+
+    name: str
+    state: dict[str, torch.Tensor]
+    meta: dict[str, Any]
+
+
+def read_weights(source: str | Path) -> Weights:
+    """A file, an address, or a name such as ``feater://feater-open``."""
     with _quiet():
-        checkpoint = CheckpointLoader.load_checkpoint(str(weights), "cpu")
+        checkpoint = CheckpointLoader.load_checkpoint(str(source), "cpu")
+    return Weights(str(source), state_dict_of(checkpoint), checkpoint.get("meta", {}))
+
+
+def load_weights(model: nn.Module, weights: Weights, advice: str) -> Any:
+    """The model with these weights, in evaluation mode."""
     try:
-        load_strictly(model, state_dict_of(checkpoint), advice)
+        load_strictly(model, weights.state, advice)
     except InputError as error:
-        raise InputError(f"{weights}: {error}") from error
+        raise InputError(f"{weights.name}: {error}") from error
     model = revert_sync_batchnorm(model)
     model.eval()
-    return model, checkpoint.get("meta", {})
+    return model

@@ -13,6 +13,10 @@ _HEAVY_DEVIATIONS = (1.5, 5.5)
 _CHILD_HEIGHTS = (1.05, 1.4)  # metres; below that, a linear space of adults loses its shape
 
 
+def _between(limits: tuple[float, float], share: Tensor) -> Tensor:
+    return limits[0] + (limits[1] - limits[0]) * share
+
+
 class ShapeSampler:
     """Random betas, from torch's global generator.
 
@@ -39,7 +43,7 @@ class ShapeSampler:
         if not self.widen:
             return betas
         kind, amount = torch.rand(2, count, 1)
-        weight = torch.lerp(*torch.tensor(_HEAVY_DEVIATIONS), amount)
-        growth = torch.lerp(*torch.tensor(_CHILD_HEIGHTS), amount) - self.height
+        weight = _between(_HEAVY_DEVIATIONS, amount)
+        growth = _between(_CHILD_HEIGHTS, amount) - self.height
         betas = torch.where(kind < _HEAVY_SHARE, betas + weight * self.heavier, betas)
         return torch.where(kind > 1 - _CHILD_SHARE, 0.4 * betas + growth * self.per_metre, betas)

@@ -46,7 +46,7 @@ def training_sets(workspace):
 
 
 @pytest.mark.parametrize(
-    ("name", "source", "size"), [("feater-open", 2, 196), ("feater-mesh", 0, 256)]
+    ("name", "source", "size"), [("feater-open", 3, 196), ("feater-mesh", 0, 256)]
 )
 def test_augmented_3d_labels_project_onto_the_augmented_2d_points(
     training_sets, smpl, name, source, size

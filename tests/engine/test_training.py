@@ -42,7 +42,7 @@ def test_every_config_trains_a_step_and_evaluates(name, tmp_path):
     runner.train()
     scores = {key: log.current() for key, log in runner.message_hub.log_scalars.items()}
     metrics = {
-        "feater-open": "limbs/PCK",
+        "feater-open": "coco/AP",
         "feater-coco": "coco/AP",
         "dcgnet-open": "limbs/synthetic/MPVE",
         "dcgnet": "spin/3dhp/PA-AUC",
@@ -296,6 +296,7 @@ def test_fine_tuning_needs_none_of_the_weights_that_it_replaces(tmp_path):
     gone = {"model.head.lifting.prior.init_cfg.checkpoint": "gone.pth"}
     with pytest.raises(InputError, match=r"gone\.pth.*train_pose_prior"):
         runner_of("feater-open", tmp_path, **gone).train()
+    gone |= {"model.init_cfg": dict(type="WarmStart", checkpoint="gone.pth", new_parts=[])}
     gone |= {"model.backbone.pretrained": "gone.safetensors", "load_from": "feater://feater-open"}
     tuned = runner_of("feater-open", tmp_path, **gone).train().cpu().state_dict()
     packaged = read_checkpoint(zoo.find_model("feater-open").weights)["state_dict"]

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+import torch
 from scipy.linalg import orthogonal_procrustes
 from scipy.spatial.transform import Rotation
 
+from feater_mm.body import Body
 from feater_mm.errors import InputError
 from feater_mm.evaluation import LimbPCK, MeshMetric
+from feater_mm.evaluation.mesh_metric import shape_error_mm
 from tests import formats
 from tests.annotations import dataset_of, score, written
 
@@ -38,6 +41,20 @@ def test_the_protocols_fit_their_own_joints(h36m, crowd, smpl, capsys, protocol,
     assert score(h36m, meshes, smpl, protocol)["PA-MPJPE"] == pytest.approx(
         np.mean(errors), abs=1e-3
     )
+
+
+def test_the_shape_error_ignores_size_and_nothing_else():
+    body, zero, (taller, wider) = Body(), np.zeros(10), np.eye(10)[:2]
+    centred = body.template - body.template.mean(0)
+    body.shapedirs[..., 0], body.shapedirs[..., 1] = (
+        0.2 * centred,
+        centred * torch.tensor([0.1, 0, 0]),
+    )
+    assert shape_error_mm(body, taller, zero) < 0.01
+    stretched = centred * torch.tensor([1.1, 1, 1])
+    misses = stretched * centred.norm() / stretched.norm() - centred
+    expected = 1000 * float(misses.norm(dim=1).mean())
+    assert expected > 10 and shape_error_mm(body, wider, zero) == pytest.approx(expected, abs=0.01)
 
 
 def test_actions_get_rows_and_samples_are_saved(h36m, crowd, smpl, tmp_path):

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_flatten
 from tests.paths import ROOT
 from tests.workspace import config_of
 
-(EVERYDAY,) = ROOT.glob("configs/feater/feater-open*everyday*.py")
+(STAGE_ONE,) = ROOT.glob("configs/feater/feater-open*2xb10*.py")
 CONFIGS = {name: config_of(name) for name in ("feater-released", "dcgnet", "dcgnet-open")}
 
 
@@ -34,7 +34,7 @@ class HostTensors(TorchDispatchMode):
         return function(*args, **(kwargs or {}))
 
 
-@pytest.mark.parametrize("path", [*CONFIGS.values(), EVERYDAY], ids=[*CONFIGS, "feater-open"])
+@pytest.mark.parametrize("path", [*CONFIGS.values(), STAGE_ONE], ids=[*CONFIGS, "stage one"])
 def test_a_forward_pass_takes_nothing_from_the_host(path, workspace, monkeypatch):
     monkeypatch.chdir(workspace)
     init_default_scope("mmpose")

@@ -143,7 +143,7 @@ def test_damaged_weights_are_named(tmp_path, content, cause):
     ("change", "message"),
     [
         (
-            lambda state: state.pop("head.heatmap.out_of_view.bias"),
+            lambda state: state.pop("head.heatmap.state_bias"),
             r"1 missing \(first: head.heatmap",
         ),
         (

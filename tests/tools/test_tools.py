@@ -1,0 +1,73 @@
+"""The scripts around feater-open's recipe, run in this process."""
+
+import json
+import runpy
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from feater_mm.weights.files import read_checkpoint
+from tests import formats
+from tests.paths import ROOT
+from tests.photo import ASTRONAUT, BOX, CELL, LANDMARKS
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    def run(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(ROOT / "tools" / name), run_name="__main__")
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+def test_a_sample_of_coco_keeps_its_labelled_people_and_their_photos(run, crowd, tmp_path):
+    for split in ("train", "val"):
+        labels = tmp_path / f"coco/annotations/person_keypoints_{split}2017.json"
+        (folder := tmp_path / f"coco/{split}2017").mkdir(parents=True)
+        for name in formats.coco(crowd[:4], labels):
+            Image.new("RGB", (8, 8)).save(folder / name)
+        document = json.loads(labels.read_text())
+        document["annotations"][0]["num_keypoints"], document["annotations"][1]["iscrowd"] = 0, 1
+        labels.write_text(json.dumps(document))
+    run("prepare_everyday.py", "coco", "coco")
+    written = json.loads((tmp_path / "data/everyday/coco_val.json").read_text())
+    assert sorted(written["annotations"], key=lambda p: p["id"]) == document["annotations"][2:]
+    photos = {path.name for path in (tmp_path / "data/everyday/coco_val").iterdir()}
+    assert photos == {"000000000002.jpg", "000000000003.jpg"}
+    with pytest.raises(SystemExit, match="exists already"):
+        run("prepare_everyday.py", "coco", "coco")
+
+
+def test_stanford40_is_labelled_in_its_own_boxes(run, tmp_path):
+    for folder in ("JPEGImages", "XMLAnnotations"):
+        (tmp_path / "s40" / folder).mkdir(parents=True)
+    Image.open(ASTRONAUT).save(tmp_path / "s40/JPEGImages/posing_001.jpg")
+    names = ("xmin", "ymin", "xmax", "ymax")
+    box = "".join(f"<{name}>{value}</{name}>" for name, value in zip(names, BOX, strict=True))
+    text = f"<annotation><object><bndbox>{box}</bndbox></object></annotation>"
+    (tmp_path / "s40/XMLAnnotations/posing_001.xml").write_text(text)
+    run("prepare_everyday.py", "stanford40", "s40")
+    (person,) = json.loads((tmp_path / "data/everyday/stanford40.json").read_text())["annotations"]
+    keypoints = np.reshape(person["keypoints"], (17, 3))
+    assert person["bbox"] == [20, 15, 345, 496]
+    assert np.linalg.norm(keypoints[0] - (*LANDMARKS["nose"], 2)) < CELL
+    assert not keypoints[15:].any()  # Her ankles are cut off.
+
+
+def test_publishing_averages_and_never_replaces_a_training_checkpoint(run, tmp_path):
+    for value in (1.0, 2.0, 6.0):
+        state = {"w": torch.full((2, 2), value), "kind": torch.tensor(1)}
+        torch.save({"state_dict": state}, tmp_path / f"{value:.0f}.pth")
+    shutil.copy("6.pth", "kept")
+    run("publish_weights.py", "1.pth", "2.pth", "6.pth", "out.pth")
+    state = read_checkpoint("out.pth")["state_dict"]
+    assert state["w"].tolist() == [[3, 3], [3, 3]] and state["kind"].dtype == torch.int64
+    with pytest.raises(SystemExit, match="is a checkpoint itself"):
+        run("publish_weights.py", "1.pth", "2.pth", "6.pth")
+    assert (tmp_path / "6.pth").read_bytes() == (tmp_path / "kept").read_bytes()
