@@ -5,7 +5,7 @@ model = dict(
     init_cfg=dict(
         type="WarmStart", checkpoint="work_dirs/open_stage1.pth", new_parts=["head.heatmap."]
     ),
-    backbone=dict(pretrained=None, skip_blank=True),
+    backbone=dict(pretrained=None, skip_blank=True, int8_training=True),
     head=dict(
         heatmap=dict(type="VisibilityHeatmaps"),
         reconstruction=dict(mask_ratio=0.1),

@@ -1,4 +1,4 @@
-"""Fused CPU kernels for the two parts that are bound by memory and ``exp``, not by multiplies.
+"""Fused CPU kernels for the parts that are bound by memory and ``exp``, not by multiplies.
 
 Each has a plain PyTorch formula beside its caller, which GPUs and export use.
 """
@@ -21,6 +21,12 @@ def usable(like: Tensor, width: int) -> bool:
         and width % LANES == 0
         and not exporting()
     )
+
+
+def fast_int8(like: Tensor) -> bool:
+    """Whether PyTorch multiplies int8 matrices on this device with the processor's instructions."""
+    vnni = getattr(torch.cpu, "_is_vnni_supported", bool)()
+    return usable(like, like.shape[-1]) and vnni and torch.__version__ >= "2.6"
 
 
 def exporting() -> bool:

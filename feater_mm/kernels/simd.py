@@ -155,6 +155,8 @@ def load(_: Any, array: Any, row: Any, column: Any) -> Any:
         vector = builder.load(builder.bitcast(address, stored.as_pointer()), align=2)
         if array.dtype == types.float32:
             return vector
+        if array.dtype == types.int32:
+            return builder.sitofp(vector, _FLOATS)
         return builder.bitcast(
             builder.shl(builder.zext(vector, _INTS), _INTS([16] * LANES)), _FLOATS
         )
@@ -164,11 +166,17 @@ def load(_: Any, array: Any, row: Any, column: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
-    """The inverse of ``load``, for float32."""
+    """The inverse of ``load``. For int8 it rounds, and the values must fit."""
 
     def code(context: Any, builder: Any, _: Any, values: Any) -> None:
-        address = _address(context, builder, array, *values[:3])
-        builder.store(values[3], builder.bitcast(address, _FLOATS.as_pointer()), align=4)
+        address, vector = _address(context, builder, array, *values[:3]), values[3]
+        stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
+        if array.dtype == types.int8:
+            vector = builder.trunc(builder.fptosi(_call(builder, "rint", vector), _INTS), stored)
+        elif array.dtype == types.int16:
+            rounded = builder.add(builder.bitcast(vector, _INTS), _INTS([0x8000] * LANES))
+            vector = builder.trunc(builder.lshr(rounded, _INTS([16] * LANES)), stored)
+        builder.store(vector, builder.bitcast(address, stored.as_pointer()), align=1)
 
     return types.void(array, types.intp, types.intp, VECTOR), code
 

@@ -31,6 +31,8 @@ class DINOv2(BaseModule):
             starts.
         skip_blank: Leave out the patches that are wholly of the mean colour, as
             ``ShadeOutsideBox`` can make those far from the person. Their maps are zero.
+        int8_training: On a CPU with VNNI, train the blocks' linear layers in int8. A step is
+            faster, and the weights learn to bear the rounding of int8 inference.
     """
 
     def __init__(
@@ -40,6 +42,7 @@ class DINOv2(BaseModule):
         drop_path: float = 0.0,
         pretrained: str | None = "facebook/dinov2-small",
         skip_blank: bool = False,
+        int8_training: bool = False,
         init_cfg: dict | None = None,
     ) -> None:
         # timm takes a second to import, which the HRNet models need not pay.
@@ -47,6 +50,7 @@ class DINOv2(BaseModule):
 
         super().__init__(init_cfg)
         self.pretrained, self.skip_blank = pretrained, skip_blank
+        self.int8_training = int8_training
         self.vit: Any = VisionTransformer(
             img_size=(input_size[1], input_size[0]),
             patch_size=_PATCH,
@@ -91,10 +95,13 @@ class DINOv2(BaseModule):
 
     def _encode(self, tokens: Tensor, attention: Callable[[Tensor], Tensor]) -> Tensor:
         """timm's blocks on tokens (B, N, C), with ``attention`` from queries, keys and values."""
+        linear: Callable[..., Tensor] = _linear
+        if self.int8_training and self.training and kernels.fast_int8(tokens):
+            from feater_mm.kernels.int8 import linear  # a slow import
         for block in self.vit.blocks:
-            mixed = block.attn.proj(attention(block.attn.qkv(block.norm1(tokens))))
+            mixed = linear(block.attn.proj, attention(linear(block.attn.qkv, block.norm1(tokens))))
             tokens = torch.addcmul(tokens, block.drop_path1(mixed), block.ls1.gamma)
-            fed = block.mlp(block.norm2(tokens))
+            fed = linear(block.mlp.fc2, linear(block.mlp.fc1, block.norm2(tokens)), after_gelu=True)
             tokens = torch.addcmul(tokens, block.drop_path2(fed), block.ls2.gamma)
         return self.vit.norm(tokens)
 
@@ -110,6 +117,10 @@ class DINOv2(BaseModule):
 
         packed = self._encode(F.pad(tokens[kept], (0, 0, 0, spare))[:, None], attention)
         return torch.zeros_like(tokens, dtype=packed.dtype).index_put((kept,), packed[:total, 0])
+
+
+def _linear(layer: Callable[[Tensor], Tensor], rows: Tensor, after_gelu: bool = False) -> Tensor:
+    return layer(F.gelu(rows) if after_gelu else rows)
 
 
 def _attention(qkv: Tensor, bias: Tensor | None = None) -> Tensor:
