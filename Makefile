@@ -19,7 +19,7 @@ demo: install
 	@echo "The overlay and the JSON are in $(OUT)/"
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

@@ -43,6 +43,7 @@ EXTRAS = {
         "onnxscript",
         "playwright",
         "pytest",
+        "pytest-xdist",
         "ruff",
         "scikit-image",
         "trimesh",

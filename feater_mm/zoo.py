@@ -21,6 +21,7 @@ class Model(NamedTuple):
     macs: int | None = None
     weights: Path | None = None
     paper: dict[str, Any] | None = None  # the authors' figures, and the tables that they are in
+    scores: dict[str, float] | None = None  # ours, of the packaged weights
 
     def require_weights(self) -> Path:
         """The weights that ship with this model."""
@@ -44,9 +45,9 @@ def list_models() -> list[Model]:
             size, packaged = entry["Metadata"], entry.get("Packaged Weights")
             weights = PACKAGE / packaged if packaged else None
             config, paper = ROOT / entry["Config"], entry.get("Paper Figures")
-            models.append(
-                Model(entry["Alias"], config, size["Parameters"], size["FLOPs"], weights, paper)
-            )
+            scores = {k: v for result in entry["Results"] for k, v in result["Metrics"].items()}
+            sizes = size["Parameters"], size["FLOPs"]
+            models.append(Model(entry["Alias"], config, *sizes, weights, paper, scores))
     return models
 
 

@@ -10,7 +10,18 @@ from tests.workspace import finish, start
 
 # A part may import only those before it.
 LAYERS = [
-    *("errors", "utils", "zoo", "geometry", "targets", "body", "structures", "render", "kernels"),
+    *(
+        "errors",
+        "utils",
+        "zoo",
+        "geometry",
+        "targets",
+        "crops",
+        "body",
+        "structures",
+        "render",
+        "kernels",
+    ),
     *("weights", "compat", "synthetic", "datasets", "models", "evaluation", "engine", "plugin"),
     *("stock", "backends", "media", "tracking", "motion", "biomechanics", "fusion", "outputs"),
     *("inference", "benchmark", "cli"),

@@ -12,9 +12,9 @@ from xtcocotools.coco import COCO
 from xtcocotools.cocoeval import COCOeval
 
 from feater_mm import Inferencer, Person
-from feater_mm.datasets.metainfo import COCO_METAINFO
 from feater_mm.errors import InputError, exit_on_input_error
 from feater_mm.geometry.skeleton import COCO_NAMES
+from feater_mm.weights.meta import COCO_METAINFO
 
 LEAST_SCORE = 0.2  # of the keypoints whose mean ranks a person, as in MMPose's CocoMetric
 

@@ -7,13 +7,13 @@ import torch
 from mmengine import Config
 from mmpose.registry import MODELS
 
-from feater_mm.engine.precision import fast_bfloat16
 from feater_mm.errors import exit_on_input_error
 from feater_mm.geometry.skeleton import NUM_LIFTED_POINTS
 from feater_mm.models.losses import MeshLoss, Prediction
 from feater_mm.synthetic.mocap import load_motions
 from feater_mm.synthetic.observations import ObservationSampler
 from feater_mm.synthetic.poses import PoseSampler
+from feater_mm.utils.devices import fast_bfloat16
 from feater_mm.weights.files import read_checkpoint, state_dict_of, write_weights
 
 BATCH = 512

@@ -6,17 +6,17 @@ model = dict(bbox_head=dict(num_classes=91))
 person_cfg = dict(
     weights="detr://facebook/detr-resnet-50",
     safetensors_scheme="detr://",  # Such a file has Hugging Face's keys.
-    threshold=0.9,
-    dtypes=["bfloat16"],  # the reduced types whose recall was measured
+    threshold=0.88,
+    dtypes=["int8", "bfloat16"],  # the reduced types whose recall was measured
 )
-backend_cfg = dict(compile_through="neck")
+backend_cfg = dict(compile_through="head")
 
 # Sizes by measured recall: see docs/speed.md. In a video, tracking carries people between runs.
 test_dataloader = dict(
     dataset=dict(
         pipeline=[
             dict(type="LoadImageFromFile"),
-            dict(type="Resize", scale=(1066, 640), keep_ratio=True),
+            dict(type="Resize", scale=(960, 576), keep_ratio=True),
             dict(type="PackDetInputs"),
         ]
     )

@@ -12,11 +12,14 @@ Models:
   Metadata:
     Parameters: 24313706
     FLOPs: 4784539426
-    Training Data: [LSP, Synthetic people]
+    Training Data: [COCO, Stanford40, LSP, Synthetic people]
   Results:
   - Task: Body 2D Keypoint
     Dataset: LSP 601-1000
     Metrics: {PCK@0.2: 90.4}
+  - Task: Body 2D Keypoint
+    Dataset: COCO val2017, 966 people
+    Metrics: {AP: 49.6}
   Packaged Weights: weights/data/feater-open.pth
 - Name: feater_hrnet-w32-s3_8xb64-210e_coco-256x192
   Alias: feater-coco

@@ -1,6 +1,7 @@
 """Keep compiled graphs between runs, under a name that changes whenever they would."""
 
 import hashlib
+import json
 import os
 import shutil
 import tempfile
@@ -10,6 +11,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 from torch import nn
@@ -27,22 +29,47 @@ def _scratch() -> tempfile.TemporaryDirectory:
     return tempfile.TemporaryDirectory(prefix="feater-")
 
 
-def folder_for(model: nn.Module, settings: object) -> Path:
-    """The folder for these weights, body, settings, libraries and code."""
-    digest = hashlib.sha256(repr(settings).encode())
+@cache
+def _versions() -> bytes:
+    found = []
     for package in _LIBRARIES:
         with suppress(PackageNotFoundError):
-            digest.update(f"{package} {version(package)}".encode())
+            found.append(f"{package} {version(package)}")
+    return repr(found).encode()
+
+
+def digest_of(model: nn.Module, settings: object) -> str:
+    """A name for these weights, body, settings, libraries and code."""
+    digest = hashlib.sha256(repr(settings).encode() + _versions())
     for source in sorted(
         path
-        for part in ("body", "geometry", "models", "backends")
+        for part in ("body", "geometry", "models", "backends", "inference")
         for path in (zoo.PACKAGE / part).rglob("*.py")
     ):
         digest.update(source.read_bytes())
     for tensor in (*model.parameters(), *model.buffers()):
         digest.update(tensor.detach().cpu().contiguous().numpy().data)
+    return digest.hexdigest()[:32]
 
-    folder = platformdirs.user_cache_path("feater_mm", False) / "graphs" / digest.hexdigest()[:32]
+
+@cache
+def _installation() -> str:
+    """A name that changes with any library, and with any file of the package or its configs."""
+    files = sorted({*zoo.PACKAGE.rglob("*"), *(zoo.ROOT / "configs").rglob("*")})
+    own = (path for path in files if "__pycache__" not in path.parts and path.is_file())
+    stamps = [(str(path), (stat := path.stat()).st_size, stat.st_mtime_ns) for path in own]
+    return hashlib.sha256(repr(stamps).encode() + _versions()).hexdigest()[:32]
+
+
+def remembered(topic: str, find: Callable[[], Any]) -> Any:
+    """The plain data that ``find`` returns, which must follow from the installation alone."""
+    path = folder_named(_installation(), "notes") / f"{topic}.json"
+    return json.loads(cached(path, lambda: json.dumps(find()).encode()))
+
+
+def folder_named(name: str, kind: str = "graphs") -> Path:
+    """A folder in the cache. Those of its kind that have not been used for longest are deleted."""
+    folder = platformdirs.user_cache_path("feater_mm", False) / kind / name
     try:
         folder.mkdir(parents=True, exist_ok=True)
         folder.touch()

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from feater_mm.backends import Runtime
-from feater_mm.models.records import MeshOutput
+from feater_mm.structures.mesh_output import MeshOutput
 
 Features = tuple[Tensor, ...]
 
@@ -25,6 +25,7 @@ class Backend:
         self.model = model
         self.runtime = runtime
         self._device = next(model.parameters()).device.type
+        self._body = getattr(getattr(getattr(model, "head", None), "mesh", None), "body", None)
         self._backbone: Callable[[Tensor], Sequence[Tensor]] = self.model.backbone
         if runtime.name == "torch" and runtime.reduced:
             self._backbone = _converted(self.model.backbone, getattr(torch, runtime.dtype))
@@ -38,8 +39,9 @@ class Backend:
         output = self.solve(*(self.features(view)[-1] for view in views))
         if output.vertices.numel() or not vertices:
             return output
+        assert self._body is not None
         with ieee_float32():
-            posed = self.model.head.mesh.body(output.rotations, output.betas)
+            posed = self._body(output.rotations, output.betas)
         return output._replace(vertices=posed.vertices)
 
     def features(self, images: Tensor) -> Features:

@@ -2,10 +2,8 @@
 
 import ctypes
 import io
-import logging
 import os
 import sys
-import tempfile
 import threading
 import zlib
 from collections.abc import Callable
@@ -20,6 +18,7 @@ from feater_mm.backends.cache import cached
 from feater_mm.errors import require
 
 Engine = Callable[..., tuple[Tensor, ...]]
+_OPENVINO_TYPES = {"bfloat16": "bf16", "float16": "f16"}
 _PROCESSOR_PROPERTIES = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
 
 
@@ -52,16 +51,16 @@ def _openvino() -> Any:
             del sys.modules[converter]
 
 
-def openvino_reduced() -> str | None:
+def openvino_half() -> str | None:
     """The 16-bit type that this processor computes in, if any."""
     kind = _openvino().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
-    return None if kind == "f32" else kind
+    return next((dtype for dtype, name in _OPENVINO_TYPES.items() if name == kind), None)
 
 
-def openvino(graph: Graph, reduced: bool) -> Engine:
-    """``reduced`` is ``openvino_reduced()``."""
+def openvino(graph: Graph, dtype: str) -> Engine:
+    """Between the layers of an int8 graph it computes in float32."""
     options = {
-        "INFERENCE_PRECISION_HINT": (reduced and openvino_reduced()) or "f32",
+        "INFERENCE_PRECISION_HINT": _OPENVINO_TYPES.get(dtype, "f32"),
         "INFERENCE_NUM_THREADS": torch.get_num_threads(),
         "ENABLE_CPU_PINNING": False,
     }
@@ -96,35 +95,21 @@ def openvino(graph: Graph, reduced: bool) -> Engine:
     return run
 
 
-def _int8(graph: bytes) -> bytes:
-    import onnx
-    from onnxruntime.quantization import quantize_dynamic
-
-    logging.disable(logging.WARNING)  # It advises, on the root logger, a step that gains nothing.
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            out = Path(folder, "int8.onnx")
-            model = onnx.load_from_string(graph)
-            quantize_dynamic(
-                model, out, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True
-            )
-            return out.read_bytes()
-    finally:
-        logging.disable(logging.NOTSET)
-
-
-def onnxruntime(graph: Graph, reduced: bool) -> Engine:
-    """``reduced`` is int8, in the linear layers."""
+def onnxruntime_session(graph: bytes) -> Any:
+    """A session on PyTorch's number of threads."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read on import.
     library = require("onnxruntime", "runtimes")
     library.disable_telemetry_events()
-    if reduced:
-        graph = Graph(graph.path.with_suffix(".int8.onnx"), lambda exact=graph: _int8(exact.read()))  # type: ignore[misc]
     options = library.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
     # Each stage has threads of its own, which must not spin while the next one works.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = library.InferenceSession(graph.read(), options, ["CPUExecutionProvider"])
+    return library.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+def onnxruntime(graph: Graph, _: str) -> Engine:
+    """It computes in the graph's own types."""
+    session = onnxruntime_session(graph.read())
     names = [entry.name for entry in session.get_inputs()]
 
     def run(*inputs: Tensor) -> tuple[Tensor, ...]:

@@ -4,6 +4,7 @@ PARTS = {
     "model": "The model alone, per person",
     "pipeline": "The whole pipeline, per person and frame",
     "training": "A training step, per sample",
+    "jobs": "Whole jobs",
     "commands": "Each feature of the command line",
     "python": "Each feature in Python",
     "tools": "Training and testing",

@@ -9,6 +9,7 @@ from mmpose.registry import MODELS
 from torch.utils.flop_counter import FlopCounterMode
 
 import feater_mm.plugin  # noqa: F401
+from feater_mm.crops import CropSettings
 from feater_mm.models.heads.mesh_head import is_mesh_model
 
 
@@ -35,15 +36,9 @@ def build_without_smpl(config: Config) -> Any:
         return MODELS.build(model)
 
 
-def crop_size(config: Config) -> tuple[int, int]:
-    """The (width, height) of a config's crops."""
-    steps = config.test_dataloader.dataset.pipeline
-    return next(tuple(step["input_size"]) for step in steps if "input_size" in step)
-
-
 def measure(config: Config) -> Size:
     """The size of a config's model."""
-    width, height = crop_size(config)
+    width, height = CropSettings.of(config).input_size
     # Tensors without data cost no time, and take no fused path that the counter would miss.
     model = build_without_smpl(config).eval().requires_grad_(False).to("meta")
 

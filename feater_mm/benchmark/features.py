@@ -18,8 +18,8 @@ from PIL import Image
 from feater_mm import zoo
 from feater_mm.benchmark.subjects import write_video
 from feater_mm.benchmark.timing import Row, seconds
-from feater_mm.inference.estimator import SAMPLE_BOX, SAMPLE_PHOTO
 from feater_mm.inference.inferencer import Inferencer
+from feater_mm.inference.sample import SAMPLE_BOX, SAMPLE_PHOTO
 from feater_mm.media.images import read_image
 from feater_mm.outputs import KINDS
 from feater_mm.outputs.reading import load_clip
@@ -117,8 +117,8 @@ def train_and_test(folder: Path) -> Iterator[Feature]:
         out = folder / f"synthetic{count}"
         return run(sys.executable, tools / "make_synthetic.py", out, "--count", count)
 
-    yield "`dist_train.sh`, two ranks", "40; 800 samples", train(2), train(40)
-    yield "`test.py`, with flip test", "16; 400 photos", test(16), test(400)
+    yield "`dist_train.sh`, two ranks", "80; 800 samples", train(2), train(20)
+    yield "`test.py`, with flip test", "16; 400 people", test(16), test(400)
     yield "`make_synthetic.py`", "20; 600 people", render(20), render(600)
 
 

@@ -55,6 +55,7 @@ def benchmark(args: argparse.Namespace) -> None:
             "model": [("subjects:model_alone", options, *pair, args.rounds) for pair in variants],
             "pipeline": [("subjects:pipeline", options, args.input, folder, args.rounds)],
             "training": [("subjects:training", options, args.rounds)],
+            "jobs": [("jobs:jobs", options, args.input, args.annotations, folder, args.rounds)],
             "dataset": [("dataset:dataset", *(args.annotations or ()), args.body)],
         }
         for part in args.parts:

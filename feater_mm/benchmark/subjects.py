@@ -17,12 +17,11 @@ from feater_mm import zoo
 from feater_mm.backends.choice import installed
 from feater_mm.benchmark.complexity import build_without_smpl, measure
 from feater_mm.benchmark.timing import Row, against_unit, clock, peak_mb, seconds, unit_work
-from feater_mm.engine.precision import fast_bfloat16
 from feater_mm.errors import InputError
 from feater_mm.geometry.skeleton import NUM_POINTS
-from feater_mm.inference.estimator import SAMPLE_BOX, SAMPLE_PHOTO
 from feater_mm.inference.inferencer import Inferencer
-from feater_mm.inference.loading import choose_device, read_config
+from feater_mm.inference.loading import read_config
+from feater_mm.inference.sample import SAMPLE_BOX, SAMPLE_PHOTO
 from feater_mm.media.encoder import VideoEncoder
 from feater_mm.media.images import read_image
 from feater_mm.media.replay import replay
@@ -30,6 +29,7 @@ from feater_mm.media.video import read_frames
 from feater_mm.models.heads.mesh_head import is_mesh_model
 from feater_mm.outputs.overlay import Painter
 from feater_mm.outputs.saving import save_clip
+from feater_mm.utils.devices import choose_device, fast_bfloat16
 from feater_mm.utils.startup import keep_freed_memory
 from feater_mm.weights.files import write_weights
 
@@ -104,7 +104,8 @@ def write_video(path: Path, images: Iterable[np.ndarray]) -> Path:
     return path
 
 
-def _panned_photo(folder: Path) -> Path:
+def panned_photo(folder: Path) -> Path:
+    """Two seconds of 720p, with one large person."""
     photo = np.pad(
         read_image(SAMPLE_PHOTO).repeat(2, 0).repeat(2, 1), ((80, 0), (440, 440), (0, 0)), "edge"
     )
@@ -113,7 +114,7 @@ def _panned_photo(folder: Path) -> Path:
 
 def pipeline(options: Row, video: Path | None, folder: Path, rounds: int) -> list[Row]:
     """The stages of ``feater infer`` on a video, on the backend ``auto``, per person and frame."""
-    video, inferencer = video or _panned_photo(folder), Inferencer(**options)
+    video, inferencer = video or panned_photo(folder), Inferencer(**options)
     spent: Counter[str] = Counter()
 
     def timed(owner: Any, name: str, stage: str) -> None:

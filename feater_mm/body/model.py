@@ -1,17 +1,17 @@
-"""One interface to every body, skinned by smplx."""
+"""One interface to every body."""
 
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from smplx.lbs import lbs
 from torch import Tensor, nn
 
 from feater_mm.body.files import find_body, read_beside, read_body
+from feater_mm.body.skinning import skin
 from feater_mm.errors import InputError
 from feater_mm.geometry.rotations import twist_of
-from feater_mm.geometry.skeleton import H36M_LEG_SWAP, NUM_BETAS, NUM_ROTATIONS, PARENTS, bones
+from feater_mm.geometry.skeleton import H36M_LEG_SWAP, NUM_BETAS, NUM_ROTATIONS, bones
 
 
 class PosedBody(NamedTuple):
@@ -47,6 +47,10 @@ def _sparse_body(
     )
 
 
+def _shaped(template: Tensor, shapedirs: Tensor, betas: Tensor) -> Tensor:
+    return template + (betas @ shapedirs.flatten(0, 1).T).reshape(-1, *template.shape)
+
+
 class Body(nn.Module):
     """A body model with SMPL's tree. None of its arrays enters a state dict.
 
@@ -76,8 +80,6 @@ class Body(nn.Module):
         arrays = read_body(self.path)
         self.kind = arrays.kind
         self.faces = arrays.faces
-        # Not a tensor, since smplx indexes Python lists with it, which torch.export cannot follow.
-        self.parents = np.array(PARENTS[:NUM_ROTATIONS])
         # Without correctives, one vertex's zeros broadcast and save most of the skinning time.
         posedirs = point_posedirs = sparse_posedirs = arrays.posedirs[:1]
         to_sparse, sparse_joints, sparse_regressor = _sparse_body(
@@ -110,60 +112,34 @@ class Body(nn.Module):
 
     def rest_points(self, betas: Tensor) -> Tensor:
         """The points (B, P, 3) of bodies of shape ``betas`` (B, 10), at rest."""
-        return self.point_template + torch.einsum("bs,pcs->bpc", betas, self.point_shapedirs)
+        return _shaped(self.point_template, self.point_shapedirs, betas)
 
     def forward(self, rotations: Tensor, betas: Tensor) -> PosedBody:
         """Pose bodies by local rotations (B, 24, 3, 3)."""
-        vertices, joints = lbs(
-            betas,
-            rotations.contiguous(),
-            self.template,
-            self.shapedirs,
-            self.posedirs,
-            self.point_regressor[:NUM_ROTATIONS],
-            self.parents,
-            self.skin_weights,
-            pose2rot=False,
-        )
-        points = torch.cat([joints, self.point_regressor[NUM_ROTATIONS:] @ vertices], 1)
-        return PosedBody(vertices - joints[:, :1], points - joints[:, :1])
+        rest_joints = self.rest_points(betas)[:, :NUM_ROTATIONS]
+        rest = _shaped(self.template, self.shapedirs, betas)
+        vertices, joints = skin(rotations, rest_joints, rest, self.posedirs, self.skin_weights)
+        on_skin = self.point_regressor[NUM_ROTATIONS:] @ vertices
+        return PosedBody(vertices, torch.cat([joints, on_skin], 1))
 
     def exact_points(self, rotations: Tensor, betas: Tensor) -> Tensor:
         """``forward``'s points (B, P, 3), from a few stand-in vertices and not the mesh."""
-        count = len(self.sparse_template)
-        rows, joints = lbs(
-            betas,
-            rotations.contiguous(),
-            self.sparse_template,
-            self.sparse_shapedirs,
-            self.sparse_posedirs,
-            torch.eye(NUM_ROTATIONS, count, dtype=betas.dtype, device=betas.device),
-            self.parents,
-            self.sparse_skin_weights,
-            pose2rot=False,
+        rest = _shaped(self.sparse_template, self.sparse_shapedirs, betas)
+        rows, joints = skin(
+            rotations, rest[:, :NUM_ROTATIONS], rest, self.sparse_posedirs, self.sparse_skin_weights
         )
-        on_skin = self.sparse_regressor @ rows[:, NUM_ROTATIONS:]
-        return torch.cat([joints, on_skin], 1) - joints[:, :1]
+        return torch.cat([joints, self.sparse_regressor @ rows[:, NUM_ROTATIONS:]], 1)
 
     def pose_points(self, rotations: Tensor, betas: Tensor) -> Tensor:
         """The points (B, P, 3) alone, each skinned as one vertex, far faster than posing the mesh.
 
         Exact for the joints and the face. The photo hips and neck are blends, and approximate.
         """
-        points, joints = lbs(
-            betas,
-            rotations.contiguous(),
-            self.point_template,
-            self.point_shapedirs,
-            self.point_posedirs,
-            torch.eye(
-                NUM_ROTATIONS, len(self.point_template), dtype=betas.dtype, device=betas.device
-            ),
-            self.parents,
-            self.point_skin_weights,
-            pose2rot=False,
+        rest = self.rest_points(betas)
+        points, joints = skin(
+            rotations, rest[:, :NUM_ROTATIONS], rest, self.point_posedirs, self.point_skin_weights
         )
-        return torch.cat([joints, points[:, NUM_ROTATIONS:]], 1) - joints[:, :1]
+        return torch.cat([joints, points[:, NUM_ROTATIONS:]], 1)
 
     def twists(self, rotations: Tensor, betas: Tensor) -> Tensor:
         """The twists (B, 23, 2) that, with the joints, determine these rotations."""

@@ -107,11 +107,12 @@ def _models(args: argparse.Namespace) -> None:
         ]
         print(json.dumps(rows, indent=2))
         return
-    table = [("name", "parameters (M)", "multiply-adds (G)", "weights")]
+    table = [("name", "parameters (M)", "multiply-adds (G)", "COCO AP", "weights")]
     for model in models:
         origin = "feater convert" if model.name == "feater-released" else "train it"
         sizes = f"{(model.params or 0) / 1e6:.1f}", f"{(model.macs or 0) / 1e9:.1f}"
-        table.append((model.name, *sizes, "included" if model.weights else origin))
+        accuracy = str((model.scores or {}).get("AP", ""))
+        table.append((model.name, *sizes, accuracy, "included" if model.weights else origin))
     print(format_table(table))
 
 
@@ -154,7 +155,7 @@ def _add_estimation_options(command: argparse.ArgumentParser) -> tuple[Callable[
     add = for_people = command.add_argument_group("people").add_argument
     add("--detector", default="detr", metavar="NAME|CONFIG|none", help="default: %(default)s")
     add("--detector-weights", metavar="FILE", help="the detector's checkpoint")
-    add("--detector-threshold", type=float, metavar="SCORE", help="default: 0.9 for DETR, else 0.4")
+    add("--detector-threshold", type=float, metavar="SCORE", help="default: DETR 0.88, others 0.4")
     add("--max-people", type=int, metavar="N", help="only the N largest of those detected")
     add = for_video = command.add_argument_group("video").add_argument
     add("--start", type=float, default=0, metavar="SECONDS")
@@ -226,8 +227,8 @@ def _parser() -> argparse.ArgumentParser:
     add = benchmark.add_argument
     add("--json", type=Path, metavar="FILE", help="also write the figures there")
     add("--parts", nargs="+", choices=PARTS, default=DEFAULT_PARTS, help="default: the first three")
-    add("--annotations", nargs=2, metavar=("FILE", "IMAGES"), help="for the part dataset")
-    add("--input", type=Path, metavar="VIDEO", help="for the pipeline; default: a panned photo")
+    add("--annotations", nargs=2, metavar=("FILE", "IMAGES"), help="for dataset, and for jobs")
+    add("--input", type=Path, metavar="VIDEO", help="default: a panned photo")
     add("--rounds", type=int, default=9, help="timings per figure; default: %(default)s")
     add = _add_model_options(benchmark)
     add("--device", default="cpu", metavar="D")

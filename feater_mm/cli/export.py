@@ -7,12 +7,11 @@ from pathlib import Path
 import torch
 
 from feater_mm.backends.graph import to_onnx
-from feater_mm.benchmark.complexity import crop_size
 from feater_mm.body import BodyKind
-from feater_mm.datasets.table import CROP_PADDING
+from feater_mm.crops import CropSettings
 from feater_mm.errors import InputError, require
 from feater_mm.inference.estimator import Estimator
-from feater_mm.models.records import MeshOutput
+from feater_mm.structures.mesh_output import MeshOutput
 from feater_mm.utils.atomic import atomic_write
 
 
@@ -21,7 +20,7 @@ def export(out: Path, model: str, weights: str | None, body: str | None) -> None
     if out.suffix.lower() != ".onnx":
         raise InputError(f"{out}: expected a name that ends in .onnx.")
     estimator = Estimator(model, weights, body, torch.device("cpu"))
-    crops, network = estimator.sample_crops()[:2], estimator.model
+    crops, network = estimator.sample_crops()[:2], estimator.built.model
     outputs = MeshOutput._fields if estimator.info.body else ["heatmaps"]
     graph = to_onnx(network, lambda x: network(x, None, mode="tensor"), {"crops": crops}, outputs)
     with atomic_write(out) as file:
@@ -38,17 +37,8 @@ def export(out: Path, model: str, weights: str | None, body: str | None) -> None
 
 def _described(graph: bytes, estimator: Estimator) -> bytes:
     """The graph with what its users need besides: how to cut a crop, and the mesh's faces."""
-    onnx, config = require("onnx", "runtimes"), estimator.model.cfg
-    steps = {step["type"]: step for step in config.test_dataloader.dataset.pipeline}
-    crop = {
-        "input_size": crop_size(config),
-        "padding": steps.get("GetBBoxCenterScale", {}).get("padding", CROP_PADDING),
-        "antialias": "SmoothAffine" in steps,
-        "shade": "ShadeOutsideBox" in steps,
-        "blank_patches": steps.get("ShadeOutsideBox", {}).get("blank_patches", 0),
-        **{key: config.model.get("data_preprocessor", {}).get(key) for key in ("mean", "std")},
-    }
-    metadata = {"crop": json.dumps(crop)}
+    onnx = require("onnx", "runtimes")
+    metadata = {"crop": json.dumps(CropSettings.of(estimator.built.model.cfg)._asdict())}
     if body := estimator.info.body:
         metadata["faces"] = json.dumps(body.faces.tolist())
     model = onnx.load_from_string(graph)

@@ -1,6 +1,5 @@
 """From a dataset's labels to the mesh head's targets."""
 
-import math
 from typing import Literal
 
 import cv2
@@ -12,6 +11,7 @@ from mmpose.registry import TRANSFORMS
 from mmpose.structures.bbox import get_warp_matrix
 from torch import Tensor
 
+from feater_mm.crops import BOX_MARGIN, MEAN_RGB, averaged_warp, oversampling, shade_outside
 from feater_mm.datasets.visibility import visibility_of_coco, visibility_of_labelled
 from feater_mm.geometry.camera import RELEASED_FOCAL
 from feater_mm.geometry.rotations import twist
@@ -28,9 +28,6 @@ from feater_mm.geometry.skeleton import (
     with_hips_as_labelled,
 )
 from feater_mm.targets import Visibility, point_targets
-
-_BOX_MARGIN = 0.05  # of its longer side
-_MEAN_BGR = np.array([104, 116, 124], np.uint8)  # ImageNet's, which is normalised to zero
 
 
 @TRANSFORMS.register_module()
@@ -101,13 +98,8 @@ class SmoothAffine(TopdownAffine):
     def transform(self, results: dict) -> dict:
         image, size = results["img"], np.array(self.input_size)
         results = super().transform(results)
-        factor = min(round(results["input_scale"][0] / size[0]), 8)
-        if factor > 1:
-            # Each output pixel becomes the mean of factor x factor samples, centred on it.
-            warp = factor * _crop_warp(results)[:2]
-            warp[:, 2] += (factor - 1) / 2
-            fine = cv2.warpAffine(image, warp, (factor * size).tolist())
-            results["img"] = cv2.resize(fine, size.tolist(), interpolation=cv2.INTER_AREA)
+        if (factor := oversampling(results["input_scale"][0] / size[0])) > 1:
+            results["img"] = averaged_warp(image, _crop_warp(results)[:2], size, factor)
         return results
 
 
@@ -136,14 +128,14 @@ class ShadeOutsideBox(BaseTransform):
     def transform(self, results: dict) -> dict:
         warp, given = _crop_warp(results)[:2], results["bbox"].reshape(2, 2)
         corners = cv2.transform(given[None], warp)[0]
-        margins = np.full((2, 2), _BOX_MARGIN)
+        margins = np.full((2, 2), BOX_MARGIN)
         if self.from_keypoints:
             shown = (results["keypoints_visible"] > 0) & _in_box(results)
             if self.whole_person:  # A turned person is about as wide as the ellipse in their box.
                 radii = np.linalg.norm(warp[:, :2] * np.ptp(given, axis=0) / 2, axis=1)
                 ellipse = corners.mean(0) + np.outer([-1, 1], radii)
                 corners = np.vstack([ellipse, results["transformed_keypoints"][shown]])
-                margins -= _BOX_MARGIN / 2  # Such a box is less tight than one around joints.
+                margins -= BOX_MARGIN / 2  # Such a box is less tight than one around joints.
             elif shown.sum() > 1:
                 corners = results["transformed_keypoints"][shown]
             looseness = np.random.choice([0.01, 0.05, 0.2], p=[0.25, 0.6, 0.15])
@@ -156,16 +148,7 @@ class ShadeOutsideBox(BaseTransform):
                 margins[side, axis] = -np.random.uniform(0, max_cut) * share
         margins *= np.ptp(corners, axis=0).max()
         box = np.stack([corners.min(0) - margins[0], corners.max(0) + margins[1]])
-        (left, top), (right, bottom) = box.round().clip(0, results["input_size"]).astype(int)
-        shaded = cv2.convertScaleAbs(results["img"], alpha=0.4, beta=0.6 * 118)
-        shaded[top:bottom, left:right] = results["img"][top:bottom, left:right]
-        if side := self.blank_patches:
-            rows, columns = (
-                slice(low // side * side, math.ceil(high / side) * side)
-                for low, high in ((top, bottom), (left, right))
-            )
-            near, shaded = shaded[rows, columns], np.tile(_MEAN_BGR, (*shaded.shape[:2], 1))
-            shaded[rows, columns] = near
+        shaded = shade_outside(results["img"], box, self.blank_patches, MEAN_RGB[::-1])
         return {**results, "img": shaded}
 
 

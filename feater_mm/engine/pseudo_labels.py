@@ -9,12 +9,12 @@ from mmengine.runner import Runner, load_checkpoint
 from mmpose.registry import HOOKS
 from torch import Tensor
 
-from feater_mm.engine.precision import fast_bfloat16
 from feater_mm.engine.runner_parts import estimator_of
 from feater_mm.errors import InputError
 from feater_mm.models.heads.mesh_head import targets_of
-from feater_mm.models.records import MeshOutput
+from feater_mm.structures.mesh_output import MeshOutput
 from feater_mm.targets import MeshTargets, Visibility, point_targets
+from feater_mm.utils.devices import fast_bfloat16
 
 _ABSENT_BELOW, _PRESENT_ABOVE = 0.1, 0.5  # the teacher's score of a point without a label
 

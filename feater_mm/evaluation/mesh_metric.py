@@ -67,7 +67,7 @@ class MeshMetric(BaseMetric):
         for sample in data_samples:
             predicted, truth = sample["pred_instances"], sample["raw_ann_info"]
             joints, vertices = self._centred(predicted["vertices"][0], predicted["points_cam"][0])
-            true_joints, true_vertices = self._truth(truth)
+            true_joints, true_vertices, true_body = self._truth(truth)
             rules = rules_of(self.protocol, truth["benchmark"])
             aligned = joints.copy()
             aligned[rules.fitted] = _procrustes(joints[rules.fitted], true_joints[rules.fitted])
@@ -82,7 +82,9 @@ class MeshMetric(BaseMetric):
                 else _distances_mm(vertices, true_vertices).mean(),
                 "shape_error_mm": np.nan
                 if true_vertices is None
-                else shape_error_mm(self.bodies(), predicted["betas"][0], truth["betas"]),
+                else shape_error_mm(
+                    self.bodies(), predicted["betas"][0], truth["betas"], true_body
+                ),
             }
             # Joints outside the fit were not moved, and so have no aligned error.
             result["aligned_errors_mm"][np.setdiff1d(range(len(joints)), rules.fitted)] = np.nan
@@ -101,18 +103,21 @@ class MeshMetric(BaseMetric):
             root = joints[0]
         return joints - root, vertices - root
 
-    def _truth(self, truth: dict) -> tuple[np.ndarray, np.ndarray | None]:
-        joints, vertices = self._stored_joints(truth), None
+    def _truth(self, truth: dict) -> tuple[np.ndarray, np.ndarray | None, Body]:
+        """The true joints, the true vertices if there are any, and the body that gave those."""
+        joints, vertices, body = self._stored_joints(truth), None, self.bodies()
         if "rotations" in truth and truth["body_kind"] == self.bodies().kind:
             gender, hybrik = truth["gender"], self.protocol == "hybrik"
             # SPIN takes 3DPW's joints from the gendered mesh, whatever else a file stores.
             if joints is None or (gender != "neutral" and not hybrik):
-                joints, vertices = self._centred(*_posed(self.bodies(gender), truth))
+                body = self.bodies(gender)
+                joints, vertices = self._centred(*_posed(body, truth))
             if vertices is None or hybrik:
-                _, vertices = self._centred(*_posed(self.bodies(), truth))
+                body = self.bodies()
+                _, vertices = self._centred(*_posed(body, truth))
         if joints is None:
             raise InputError(f"{truth['source']} has no 3D truth for the protocol {self.protocol}.")
-        return joints, vertices
+        return joints, vertices, body
 
     def _stored_joints(self, truth: dict) -> np.ndarray | None:
         stored = truth["h36m_joints"]
@@ -156,9 +161,12 @@ def _posed(body: Body, truth: dict) -> tuple[np.ndarray, np.ndarray]:
     return vertices[0].numpy(), points[0].numpy()
 
 
-def shape_error_mm(body: Body, betas: np.ndarray, true_betas: np.ndarray) -> float:
+def shape_error_mm(
+    body: Body, betas: np.ndarray, true_betas: np.ndarray, true_body: Body | None = None
+) -> float:
     """The vertex error in the T-pose, after correcting the size, which one photo does not show."""
-    shapes = body.template.numpy() + np.inner([betas, true_betas], body.shapedirs.numpy())
+    pairs = (body, betas), (true_body or body, true_betas)
+    shapes = np.array([own.template.numpy() + own.shapedirs.numpy() @ b for own, b in pairs])
     predicted, true = shapes - shapes.mean(1, keepdims=True)
     return _distances_mm(predicted * true.std() / predicted.std(), true).mean()
 

@@ -1,7 +1,8 @@
 """Twist and swing. Every function takes any leading batch axes and has finite gradients."""
 
-import roma
+import numpy as np
 import torch
+from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from feater_mm.utils.constants import constant
@@ -57,6 +58,8 @@ def twist(axis: Tensor, cos_sin: Tensor) -> Tensor:
 
 def twist_of(rotations: Tensor, axis: Tensor) -> Tensor:
     """Unit (cos, sin) of the twist in ``rotations = swing @ twist(axis, ...)``."""
+    import roma  # It imports torch's compiler, which takes as long as torch itself.
+
     quaternion = roma.rotmat_to_unitquat(rotations)
     along = (quaternion[..., :3] * axis).sum(-1) / axis.norm(dim=-1)
     angle = 2 * torch.atan2(along, quaternion[..., 3])
@@ -65,11 +68,10 @@ def twist_of(rotations: Tensor, axis: Tensor) -> Tensor:
 
 def _quaternion_form() -> Tensor:
     """The (9, 16) matrix from a unit quaternion's outer product to its rotation matrix."""
-    basis = torch.eye(4, dtype=torch.float64)
-    both = roma.unitquat_to_rotmat(basis[:, None] + basis) - roma.unitquat_to_rotmat(
-        basis[:, None] - basis
-    )
-    return (both / 4).reshape(16, 9).T.float()
+    sums = (np.eye(4)[:, None] + np.eye(4)).reshape(16, 4)
+    of_sums = Rotation.from_quat(sums).as_matrix().reshape(16, 9).T * np.square(sums).sum(1)
+    alone = Rotation.from_quat(np.eye(4)).as_matrix().reshape(4, 9).T
+    return torch.tensor(of_sums - (alone[:, None] + alone[..., None]).reshape(9, 16)).float() / 2
 
 
 _QUATERNION_FORM, _IDENTITY_4 = _quaternion_form(), torch.eye(4)

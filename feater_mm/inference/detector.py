@@ -1,35 +1,41 @@
-"""Find people with any MMDetection model."""
+"""Find people with any MMDetection model. A compiled DETR runs without MMDetection's imports."""
 
 import warnings
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 import torch
-from mmengine import DefaultScope
-from mmengine.dataset import Compose, pseudo_collate
-from mmengine.infer import BaseInferencer
-from torchvision.ops import nms
 
 from feater_mm import zoo
 from feater_mm.backends import Runtime
-from feater_mm.backends.compiled import Network
-from feater_mm.backends.eager import ieee_float32
-from feater_mm.backends.folding import prepare
+from feater_mm.backends.choice import reduced_runtimes
+from feater_mm.backends.compiled import open_backend
+from feater_mm.backends.engines import Engine
 from feater_mm.backends.graph import ExportError
-from feater_mm.errors import InputError
-from feater_mm.inference.loading import load_weights, read_config, read_weights
+from feater_mm.backends.network import Network
+from feater_mm.compat import noise
 from feater_mm.structures.detection import Detections
+from feater_mm.utils.startup import importing
+
+if TYPE_CHECKING:
+    from feater_mm.inference.detector_model import DetectorModel
 
 CONFIGS = {"detr": zoo.ROOT / "configs" / "detectors" / "detr_r50_facebook.py"}
-# The scores of a query's softmax over classes crowd towards 1, and those of a sigmoid do not.
-_SOFTMAX_THRESHOLD, _SIGMOID_THRESHOLD = 0.9, 0.4
 _SAME_PERSON_IOU = 0.7
 _CANDIDATE_SHARE = 0.6  # of the threshold
 _MOST_OBLONG = 16
-# For configs without a ``backend_cfg``. A trace of other parts may fail, or fix the size.
-_TRACEABLE = {"ResNet", "CSPNeXt", "CSPDarknet"}
-_TRACEABLE |= {"ChannelMapper", "FPN", "CSPNeXtPAFPN", "YOLOXPAFPN"}
+_STRIDE = 32  # Sizes are rounded to it, since an engine builds its kernels anew for each.
+
+
+@torch.inference_mode(False)
+def _build(*arguments: Any) -> "DetectorModel":
+    with importing(), noise.silenced():
+        from feater_mm.inference.detector_model import DetectorModel
+    return DetectorModel(*arguments)
 
 
 class MMDetDetector:
@@ -41,7 +47,7 @@ class MMDetDetector:
     Args:
         name: ``"detr"``, a name from MMDetection's zoo such as ``"rtmdet-s"``, or a config file.
         weights: Replaces the weights that a name implies. Other config files need it.
-        runtime: Runs the backbone and the neck.
+        engine: Runs what the config allows to be compiled.
         threshold: The least score of a person.
     """
 
@@ -50,99 +56,63 @@ class MMDetDetector:
         name: str | Path,
         weights: str | Path | None,
         device: torch.device,
-        runtime: Runtime,
+        engine: str = "torch",
+        precision: str = "auto",
         threshold: float | None = None,
     ) -> None:
-        from mmdet.registry import MODELS
-        from mmdet.utils import get_test_pipeline_cfg
+        build = self._build = cache(partial(_build, CONFIGS.get(str(name), name), weights, device))
+        packaged = str(name) if str(name) in CONFIGS and weights is None else None
+        self.network = Network(lambda: build().source, device, packaged, weights, free_size=True)
+        facts = self.network.remembered("facts", lambda: self._build().describe())
+        self.threshold: float = facts["threshold"] if threshold is None else threshold
+        self.scales = facts["scales"]  # for photos and for video
+        self.runtime = Runtime(engine if self.network.compile_through else "torch")
+        try:
+            offers = reduced_runtimes(engine, self.network) if facts["dtypes"] else ()
+            if precision != "full" and self.network.compile_through:
+                self.runtime = next((r for r in offers if r.dtype in facts["dtypes"]), self.runtime)
+            self._find = self._open()
+        except ExportError as error:
+            warnings.warn(f"{error} The detector runs in PyTorch instead.", stacklevel=2)
+            self.runtime = Runtime("torch")
+            self._find = self._open()
 
-        config_path, weights = _resolve(str(name), weights)
-        config = read_config(config_path)
-        own = config.get("person_cfg", {})
-        if weights is None and (weights := own.get("weights")) is None:
-            raise InputError(f"{name}: give this detector's checkpoint too, as --detector-weights.")
-        if str(weights).endswith(".safetensors") and "://" not in str(weights):
-            weights = f"{own.get('safetensors_scheme', '')}{weights}"
-        with DefaultScope.overwrite_default_scope(config.get("default_scope", "mmdet")):
-            model = MODELS.build(config.model)
-            steps = [
-                step for step in get_test_pipeline_cfg(config) if "Annotations" not in step["type"]
-            ]
-            steps[0] = {"type": "mmdet.LoadImageFromNDArray"}
-            self._for_photos = Compose(steps)
-            smaller = {"scale": config.video_scale} if "video_scale" in config else {}
-            self._for_videos = Compose(
-                [{**step, **smaller} if "scale" in step else step for step in steps]
-            )
-        stored = read_weights(weights)
-        meta = stored.meta
-        model = load_weights(model, stored, f"Expected a checkpoint of {config_path.name}.")
-        self.person = _person_class(meta, weights)
-        loss = getattr(getattr(model, "bbox_head", None), "loss_cls", None)
-        by_queries = hasattr(model, "num_queries") and not getattr(loss, "use_sigmoid", True)
-        usual = own.get("threshold", _SOFTMAX_THRESHOLD if by_queries else _SIGMOID_THRESHOLD)
-        self.threshold = usual if threshold is None else threshold
-
-        parts = {type(getattr(model, part, None)).__name__ for part in ("backbone", "neck")}
-        if parts <= _TRACEABLE and not config.model.backbone.get("dcn"):
-            config.setdefault("backend_cfg", {"compile_through": "neck"})
-        network = Network(model, config, torch.zeros(2, 3, 64, 96, device=device), free_size=True)
-        self.model = model.to(device, memory_format=torch.channels_last)
-        if network.compile_through:
-            prepare(model, network.example)
-            if runtime.dtype not in own.get("dtypes", ()):
-                runtime = Runtime(runtime.name)
-            try:
-                self.model = network.backend(runtime).as_model()
-            except ExportError as error:
-                warnings.warn(f"{error} The detector runs in PyTorch instead.", stacklevel=2)
+    def _open(self) -> Callable[[np.ndarray, bool], Detections]:
+        if self.network.compile_through == "head" and self.runtime.name != "torch":
+            return partial(self._by_queries, self.network.first_stage(self.runtime))
+        model = self._build().source.model
+        if self.network.compile_through:
+            model = open_backend(self.network, self.runtime).as_model()
+        return partial(self._build().find, model)
 
     def __call__(self, image: np.ndarray) -> Detections:
         """The people in an RGB picture, surest first."""
-        return self._detect(self._for_photos, image, self.threshold)
+        return self._detect(image, False, self.threshold)
 
     def candidates(self, image: np.ndarray) -> Detections:
         """The same for a video's frame, with low scores too."""
-        return self._detect(self._for_videos, image, _CANDIDATE_SHARE * self.threshold)
+        return self._detect(image, True, _CANDIDATE_SHARE * self.threshold)
 
-    @torch.inference_mode()
-    def _detect(self, pipeline: Compose, image: np.ndarray, threshold: float) -> Detections:
+    def resized(self, image: np.ndarray, in_video: bool) -> torch.Tensor:
+        """The input (1, 3, H, W) of a wholly compiled detector."""
+        scale, sides = self.scales[in_video], np.array(image.shape[1::-1])
+        cells = (sides * (np.sort(scale) / np.sort(sides)).min() / _STRIDE).round().clip(1)
+        size = _STRIDE * cells.astype(int)
+        return torch.from_numpy(cv2.dnn.blobFromImage(cv2.resize(image, size.tolist())))
+
+    def _by_queries(self, graph: Engine, image: np.ndarray, in_video: bool) -> Detections:
+        corners, scores = (part[0].numpy() for part in graph(self.resized(image, in_video)))
+        return corners * np.tile(image.shape[1::-1], 2).astype(np.float32), scores
+
+    def _detect(self, image: np.ndarray, in_video: bool, threshold: float) -> Detections:
         # A strip would be scaled to no pixels at all.
         least_side = max(image.shape) // _MOST_OBLONG
         below, beside = (max(least_side - side, 0) for side in image.shape[:2])
         if below or beside:
             image = np.pad(image, ((0, below), (0, beside), (0, 0)))
-        picture = {"img": cv2.cvtColor(image, cv2.COLOR_RGB2BGR), "img_id": 0}
-        with ieee_float32():
-            found = self.model.test_step(pseudo_collate([pipeline(picture)]))[0].pred_instances
-        solid = (found.bboxes[:, 2:] > found.bboxes[:, :2]).all(1)
-        found = found[solid & (found.labels == self.person) & (found.scores >= threshold)].cpu()
-        kept = nms(found.bboxes, found.scores, _SAME_PERSON_IOU)
-        return found.bboxes[kept].numpy(), found.scores[kept].numpy()
-
-
-def _person_class(meta: dict, weights: str | Path) -> int:
-    named = {key.lower(): value for key, value in {**meta, **meta.get("dataset_meta", {})}.items()}
-    classes = [str(name).lower() for name in named.get("classes", ["person"])]
-    if "person" not in classes and len(classes) > 1:
-        raise InputError(f"{weights}: none of the detector's classes is 'person'.")
-    return classes.index("person") if "person" in classes else 0
-
-
-def _resolve(name: str, weights: str | Path | None) -> tuple[Path, str | Path | None]:
-    """The config and the checkpoint of a detector."""
-    import mmdet
-
-    if name in CONFIGS or Path(name).is_file():
-        return CONFIGS.get(name, Path(name)), weights
-    root = Path(BaseInferencer._get_repo_or_mim_dir(mmdet.__name__))
-    for entry in BaseInferencer._get_models_from_metafile(str(root)):
-        known = [entry["Name"], *np.atleast_1d(entry.get("Alias", []))]
-        if name.lower() in [str(alias).lower() for alias in known] and (
-            weights or "Weights" in entry
-        ):
-            return root / entry["Config"], weights or str(np.atleast_1d(entry["Weights"])[0])
-    raise InputError(
-        f"{name}: expected 'detr', 'none', a config file, or a name from MMDetection's model zoo "
-        "such as rtmdet-s."
-    )
+        boxes, scores = self._find(image, in_video)
+        sides = boxes[:, 2:] - boxes[:, :2]
+        sure = np.flatnonzero(np.all(sides > 0, 1) & (scores >= threshold))
+        rectangles = np.hstack([boxes[:, :2], sides])[sure].tolist()
+        kept = sure[list(cv2.dnn.NMSBoxes(rectangles, scores[sure].tolist(), 0, _SAME_PERSON_IOU))]
+        return boxes[kept], scores[kept]

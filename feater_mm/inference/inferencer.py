@@ -6,11 +6,12 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from feater_mm.backends import Runtime
-from feater_mm.backends.choice import check_options
+from feater_mm.backends.choice import check_options, refused_int8
 from feater_mm.errors import InputError
 from feater_mm.fusion.calibration import cameras_for
 from feater_mm.fusion.fuse import fuse
@@ -19,7 +20,6 @@ from feater_mm.geometry.camera import default_focal
 from feater_mm.inference.boxes import CheckedDetector, checked_boxes
 from feater_mm.inference.detector import MMDetDetector
 from feater_mm.inference.estimator import Estimator
-from feater_mm.inference.loading import choose_device
 from feater_mm.media.images import ImageLike, read_picture
 from feater_mm.media.video import read_frames
 from feater_mm.motion.smoothing import smooth_stream
@@ -34,6 +34,7 @@ from feater_mm.tracking.stream import tracked
 from feater_mm.tracking.tracker import Tracker
 from feater_mm.tracking.turning import Trunk, pose_turned
 from feater_mm.tracking.upright import find_people
+from feater_mm.utils.devices import choose_device
 
 Boxes = Sequence[Sequence[float]] | np.ndarray
 
@@ -54,8 +55,8 @@ class Inferencer:
         max_people: Of those detected, pose only this many, the largest.
         focal: The focal length in pixels. By default, the one that each file states, or else 0.75
             times the picture's diagonal.
-        precision: ``"full"``, ``"reduced"``, or ``"auto"``: reduced where a check finds that it
-            moves the vertices by under 5 mm.
+        precision: ``"full"``, ``"reduced"``, or ``"auto"``: int8 for weights that are calibrated,
+            or else a 16-bit type where a check finds that it moves the vertices by under 5 mm.
         flip_test: Average with the mirrored crop: slightly more exact, and twice the work.
     """
 
@@ -84,10 +85,9 @@ class Inferencer:
         self.device = choose_device(device or (None if backend in ("auto", "torch") else "cpu"))
         self.max_people, self.focal = max_people, focal
 
-        self.estimator = Estimator(model, weights, body, self.device, flip_test)
-        self.estimator.accelerate(backend, precision)
+        self.estimator = Estimator(model, weights, body, self.device, flip_test, backend, precision)
         self.backend: Runtime = self.estimator.backend.runtime
-        self.model, self.info = self.estimator.model, self.estimator.info
+        self.info = self.estimator.info
         self.body = self.info.body
         self.faces: np.ndarray | None = self.body.faces if self.body else None
         self.joint_names, self.keypoint_names = self.info.joint_names, self.info.keypoint_names
@@ -96,6 +96,11 @@ class Inferencer:
     def __reduce__(self) -> tuple[Callable[[], "Inferencer"], tuple]:
         """Another process loads the model anew, since the engines' state cannot be copied."""
         return partial(type(self), **self._options), ()
+
+    @property
+    def model(self) -> Any:
+        """The MMPose estimator, in plain float32 PyTorch whatever the backend."""
+        return self.estimator.built.model
 
     @cached_property
     def detector(self) -> VideoDetector | None:
@@ -107,7 +112,10 @@ class Inferencer:
             return CheckedDetector(name)
         if name is None or name == "none":
             return None
-        return MMDetDetector(name, weights, self.device, self.backend, threshold)
+        engine, precision = self.backend.name, self._options["precision"]
+        if precision != "full" and refused_int8(self.estimator.network, self.backend):
+            precision = "full"  # An engine that fails on one model is not trusted with another.
+        return MMDetDetector(name, weights, self.device, engine, precision, threshold)
 
     def __call__(self, image: ImageLike, boxes: Boxes | None = None) -> list[Person]:
         """The people in a file, a PIL image or an RGB array.

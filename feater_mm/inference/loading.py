@@ -1,7 +1,6 @@
 """Build a model from a config, with weights that fit it exactly."""
 
 import logging
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,21 +28,6 @@ def read_config(path: Path) -> Config:
     except Exception as error:  # It can fail in any way that Python can.
         raise InputError(f"{path}: not a usable model config ({error}).") from error
     return config
-
-
-def choose_device(device: str | None) -> torch.device:
-    """The named device, or else a GPU if there is one that this build of torch can use."""
-    name = device or ("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        probe = torch.ones(1, device=name)
-        (probe + 1).item()  # An unsupported card allocates memory, but runs no kernel.
-    except (RuntimeError, AssertionError, ImportError) as error:
-        message = f"Device {name} is not usable: {str(error).strip().splitlines()[0]}"
-        if device:
-            raise InputError(message) from error
-        warnings.warn(f"{message}. Using the CPU.", stacklevel=2)
-        return torch.device("cpu")
-    return probe.device
 
 
 @contextmanager

@@ -56,7 +56,7 @@ class _Linear(torch.autograd.Function):
         return _scaled(products, out_steps, dtype, bias=bias)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         levels, steps, weight, before_gelu = context.saved_tensors
         gradient = gradient.contiguous()
         highest, deepest, of_bias = _statistics(gradient)

@@ -20,6 +20,7 @@ from feater_mm.errors import InputError
 from feater_mm.media.colour import to_rgb
 from feater_mm.media.lens import video_camera
 from feater_mm.structures.person import Frame, Frames
+from feater_mm.utils.prefetch import prefetched
 
 MAX_SIDE = 8192
 # Playlists and the like are left out: they would make FFmpeg open other files, or the network.
@@ -40,7 +41,7 @@ def read_frames(source: str | Path | int, start: float = 0, end: float | None = 
         raise InputError(f"Expected 0 <= start < end, in seconds, but got {start} and {end}.")
     if isinstance(source, int):
         return _webcam(source, start, end)
-    return _file(Path(source).expanduser(), start, end)
+    return prefetched(_file(Path(source).expanduser(), start, end))
 
 
 def seconds_of(path: Path) -> float | None:

@@ -45,14 +45,3 @@ class LiftedPose(NamedTuple):
     depth_hints: Tensor | None = None  # (B, L) d of each landmark, from the picture alone
     marginals: tuple[Tensor, Tensor] | None = None  # of the volumes: (B, J, H, W) and (B, J, D)
     landmarks: Landmarks | None = None  # what it was lifted from
-
-
-class MeshOutput(NamedTuple):
-    """A mesh model's answer for each crop, in the axes of a camera aimed at that crop."""
-
-    vertices: Tensor  # (B, V, 3) about the pelvis joint
-    rotations: Tensor  # (B, 24, 3, 3) local
-    betas: Tensor  # (B, 10)
-    points_cam: Tensor  # (B, P, 3) the posed body's own points, about the pelvis joint
-    points_uv: Tensor  # (B, P, 2) where the network sees those points in the crop
-    point_scores: Tensor  # (B, P)

@@ -16,6 +16,7 @@ from feater_mm.render.overlay import draw_label, draw_meshes, draw_skeletons, fr
 from feater_mm.structures.clip import Clip, ModelInfo
 from feater_mm.structures.person import Frames, Person
 from feater_mm.utils.atomic import atomic_write
+from feater_mm.utils.prefetch import prefetched
 
 _WEBCAM_RATE = 30
 
@@ -79,8 +80,8 @@ def write(clip: Clip, target: Target) -> Path:
         return target.path("jpg")
     times = tqdm(clip.times, f"{target.stem.name}: overlay", leave=False, disable=None)
     encoder = VideoEncoder(target.path("mp4"), 1 / clip.frame_time, clip.source, target.sound)
-    with closing(encoder):
-        for time, overlay in zip(times, overlays, strict=False):
+    with closing(encoder), closing(prefetched(overlays)) as drawn:
+        for time, overlay in zip(times, drawn, strict=False):
             encoder.add(overlay, time)
     return encoder.path
 

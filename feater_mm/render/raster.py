@@ -37,7 +37,7 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return normals / np.sqrt(np.einsum("vc,vc->v", normals, normals) + 1e-24)[:, None]
 
 
-@cached_jit()
+@cached_jit(nogil=True)
 def _scan(
     homogeneous: np.ndarray, faces: np.ndarray, width: int, height: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -74,7 +74,7 @@ def _scan(
     return seen, weights
 
 
-@cached_jit()
+@cached_jit(nogil=True)
 def _interpolate(values: np.ndarray, corners: np.ndarray, weights: np.ndarray) -> np.ndarray:
     out = np.zeros((len(corners), values.shape[1]), np.float32)
     for pixel in range(len(corners)):
@@ -86,7 +86,7 @@ def _interpolate(values: np.ndarray, corners: np.ndarray, weights: np.ndarray) -
     return out
 
 
-@cached_jit()
+@cached_jit(nogil=True)
 def _sum_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     normals = np.zeros_like(vertices)
     for face in range(len(faces)):

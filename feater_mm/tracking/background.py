@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from feater_mm.structures.camera import Background
 
-_FLOW_SIDE, _EDGE_SIDE, _CUT_SIDE = 400, 1280, 32  # the longer side that each job works at
+_FLOW_SIDE, _EDGE_SIDE, _CUT_SIDE, _SCENE_SIDE = 400, 1280, 32, 160  # each job's longer side
 _CORNERS, _FEWEST_CORNERS = 64, 8
 _STILL = 0.15  # pixels at that size, by which most corners of a fixed camera move at most
 _GLANCE, _CALM = 4, 2.0  # At rest, every so many frames are checked, while levels change less.
@@ -17,6 +17,7 @@ _RESEED = 0.7  # the share of the corners below which new ones are chosen
 _LOST = 0.3  # and the share that a cut leaves at most
 _CHANGED_LEVEL, _CHANGED_SHARE, _ALIKE = 12, 0.3, 0.8  # what a cut does to the picture
 _EDGES, _SHORTEST_EDGE = 300, 0.02  # how many are kept, and from which share of the longer side
+_STIRRED_LEVEL, _STIRRED_CELLS = 20, 6  # what the smallest person who can be posed changes
 _MARGIN = 0.1  # of a person's size, around their box
 
 
@@ -61,6 +62,25 @@ def straight_edges(image: np.ndarray, boxes: Sequence[np.ndarray]) -> np.ndarray
     return _enlarged(
         edges[longest[lengths[longest] > _SHORTEST_EDGE * max(grey.shape)]], grey, image
     )
+
+
+class Scene(NamedTuple):
+    """A small copy of a frame, and the mask of what its people leave free."""
+
+    colours: np.ndarray
+    free: np.ndarray
+
+    @classmethod
+    def of(cls, image: np.ndarray, boxes: Sequence[np.ndarray]) -> "Scene":
+        """``boxes`` are the people's."""
+        small = _shrunk(_shrunk(image, 2 * _SCENE_SIDE), _SCENE_SIDE)
+        return cls(small, _outside(boxes, image, small))
+
+    def differs(self, other: "Scene") -> bool:
+        """Whether anything has changed that the people do not explain, or they hide too much."""
+        free = self.free * other.free
+        changes = cv2.absdiff(self.colours, other.colours).max(2) * free
+        return bool(free.mean() < 0.5 or (changes > _STIRRED_LEVEL).sum() >= _STIRRED_CELLS)
 
 
 class BackgroundTracker:

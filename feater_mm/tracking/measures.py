@@ -4,9 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from scipy.optimize import linear_sum_assignment
-from torchvision.ops import box_iou
 
 from feater_mm.structures.person import Person
 
@@ -19,18 +17,24 @@ def largest(boxes: np.ndarray, count: int | None) -> np.ndarray:
     return np.sort(np.argsort(-areas)[:count])
 
 
+def _areas(a: Boxes, b: Boxes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of each pair's intersection (N, M), and of the boxes, (N, 1) and (1, M)."""
+    first, second = np.reshape(a, (-1, 1, 2, 2)), np.reshape(b, (1, -1, 2, 2))
+    sides = np.minimum(first, second)[:, :, 1] - np.maximum(first, second)[:, :, 0]
+    own, other = (np.diff(boxes, axis=2).prod((2, 3)) for boxes in (first, second))
+    return sides.clip(0).prod(2), own, other
+
+
 def ious(a: Boxes, b: Boxes) -> np.ndarray:
     """The intersection over union of each pair."""
-    first, second = (torch.tensor(np.reshape(boxes, (-1, 4)).astype(float)) for boxes in (a, b))
-    return box_iou(first, second).numpy()
+    shared, own, other = _areas(a, b)
+    return shared / (own + other - shared).clip(1e-6)
 
 
 def containments(a: Boxes, b: Boxes) -> np.ndarray:
     """The share of the smaller box of each pair that lies in the other."""
-    first, second = np.reshape(a, (-1, 1, 2, 2)), np.reshape(b, (1, -1, 2, 2))
-    sides = np.minimum(first, second)[:, :, 1] - np.maximum(first, second)[:, :, 0]
-    areas = (np.diff(boxes, axis=2).prod((2, 3)) for boxes in (first, second))
-    return sides.clip(0).prod(2) / np.minimum(*areas).clip(1e-6)
+    shared, own, other = _areas(a, b)
+    return shared / np.minimum(own, other).clip(1e-6)
 
 
 def assign(costs: np.ndarray, limit: float) -> dict[int, int]:

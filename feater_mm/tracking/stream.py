@@ -18,7 +18,8 @@ def tracked(
     """The frames with their people and their background.
 
     The detector runs only now and then, and so finds people late. With ``look_back``, the frames
-    since its last two runs are held, and whoever is found is followed back through them.
+    since its last run are held, as far as memory allows, and whoever is found is followed back
+    through them.
     """
     tracker, backdrop, held = None, BackgroundTracker(), deque[Frame]()
     people, failure = list[Person](), None
@@ -38,11 +39,12 @@ def tracked(
             held.append(
                 replace(frame, people=list(people), background=background._replace(edges=edges))
             )
-            while held and (
-                not look_back
-                or frame.time - held[0].time > 2 * tracker.config.detect_interval
-                or len(held) * frame.image.nbytes > _HELD_BYTES
-            ):
+            config = tracker.config
+            span = max(config.quiet_detect_interval, 2 * config.detect_interval)
+            while held and (not look_back or frame.time - held[0].time > span):
+                yield held.popleft()
+            while len(held) * frame.image.nbytes > _HELD_BYTES:
+                tracker.hindsight = frame.time - held[0].time
                 yield held.popleft()
     except InputError as error:  # The frames before the damage are still good.
         failure = error

@@ -15,6 +15,7 @@ import numpy as np
 from feater_mm.structures.detection import Detections, VideoDetector
 from feater_mm.structures.person import Frame, Person
 from feater_mm.tracking.appearance import Appearance, Links, mask_people
+from feater_mm.tracking.background import Scene
 from feater_mm.tracking.config import TrackerConfig
 from feater_mm.tracking.measures import (
     assign,
@@ -58,6 +59,8 @@ class Tracker:
         self._tracks: list[TrackState] = []
         self._ids = itertools.count()
         self._previous_time = self._detection_time = -math.inf
+        self.hindsight = math.inf  # seconds through which a late find can be followed back
+        self._scene: Scene  # as the detector last saw it
 
     def __call__(self, image: np.ndarray, time: float) -> list[Person]:
         """The people in an RGB frame, by id."""
@@ -71,6 +74,7 @@ class Tracker:
         if self._detector_is_due(observations, image, time):
             self._detection_time = time
             observations = self._confirm(observations, image, time)
+            self._scene = Scene.of(image, [seen.person.box for seen in observations])
         people = self._associate(self._without_duplicates(observations), image, time)
         self._previous_time = time
         return people
@@ -186,7 +190,15 @@ class Tracker:
             if (at_edge or tumbles) and unsure and waited >= config.edge_detect_interval:
                 return True
         just_lost = any(0 < self._previous_time - t.time < config.just_lost for t in self._tracks)
-        return waited >= (config.lost_detect_interval if just_lost else config.detect_interval)
+        if just_lost or waited < config.detect_interval:
+            return just_lost and waited >= config.lost_detect_interval
+        settled = observations and all(
+            not seen.misses and confidence(seen.person) >= config.keep_alive_confidence
+            for seen in observations
+        )
+        if not settled or waited >= min(config.quiet_detect_interval, self.hindsight):
+            return True
+        return self._scene.differs(Scene.of(image, [seen.person.box for seen in observations]))
 
     def _detected(self, person: Person, box: np.ndarray, turn: int) -> FollowedPose:
         config, boxed = self.config, visible(person, self.config.visible_score)

@@ -11,6 +11,12 @@ from feater_mm.tracking.measures import confidence, containments, largest, quali
 from feater_mm.tracking.turning import PoseFunction, Trunk, detect_turned
 
 
+def _merit(person: Person, turn: int, trunk: Trunk, config: TrackerConfig) -> float:
+    """Of two poses that are as sure, the one that stood upright in its picture is better in 3D."""
+    upright = abs(trunk.tilt(person, turn)) < config.upright_tilt
+    return quality(person) + config.turn_gain * (2 * upright - bool(turn))
+
+
 def best_turn(
     pose: PoseFunction, trunk: Trunk, image: np.ndarray, person: Person, config: TrackerConfig
 ) -> int:
@@ -18,10 +24,11 @@ def best_turn(
     if abs(trunk.tilt(person)) < config.upright_tilt and confidence(person) > config.sure_pose:
         return 0
     box, score = person.box[None], np.array([person.score], np.float32)
-    qualities = [quality(person) + config.turn_gain]
+    qualities = [_merit(person, 0, trunk, config)]
     for turn in (1, 2, 3):
         (turned,) = pose(image, box, score, turn)
-        qualities.append(quality(turned) * (abs(trunk.tilt(turned, turn)) < config.upright_tilt))
+        upright = abs(trunk.tilt(turned, turn)) < config.upright_tilt
+        qualities.append(_merit(turned, turn, trunk, config) * upright)
     return int(np.argmax(qualities))
 
 
@@ -54,7 +61,10 @@ def find_people(
     turned = posed(detect_turned(detector, image, turn), turn)
     turned = [one for one in turned if abs(trunk.tilt(one, turn)) < 2 * config.upright_tilt]
     same = containments([p.box for p in people], [p.box for p in turned]) > config.same_part
-    ours, theirs = (np.array([quality(person) for person in own]) for own in (people, turned))
+    ours, theirs = (
+        np.array([_merit(person, own_turn, trunk, config) for person in own])
+        for own, own_turn in ((people, 0), (turned, turn))
+    )
     wins = ~np.any(same & (ours[:, None] >= theirs), 0)
     people = [p for p, lost in zip(people, np.any(same & wins, 1), strict=True) if not lost]
     people += [person for person, won in zip(turned, wins, strict=True) if won]

@@ -13,18 +13,24 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 @contextmanager
-def loading() -> Iterator[None]:
-    """For a program's imports, which live as long as it does.
-
-    Python would search their million objects for garbage again and again, and once more at exit.
-    """
-    atexit.register(_mute_leak_report)  # First, so that it runs after the libraries' handlers.
+def importing() -> Iterator[None]:
+    """For large imports, whose million objects Python would search for garbage again and again."""
+    collecting = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
+        if collecting:
+            gc.enable()
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """The same for a program's own, which are then never searched again, not even at exit."""
+    atexit.register(_mute_leak_report)  # First, so that it runs after the libraries' handlers.
+    with importing():
+        yield
         gc.freeze()
-        gc.enable()
 
 
 def _mute_leak_report() -> None:

@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,11 +12,11 @@ from mmengine import Config
 from torch.testing import assert_close
 
 from feater_mm import Inferencer
-from feater_mm.backends import Runtime, cache, choice, compiled
+from feater_mm.backends import Runtime, cache, choice, network
 from feater_mm.backends.eager import Backend
 from feater_mm.benchmark.complexity import build_without_smpl
 from feater_mm.errors import InputError
-from feater_mm.inference.estimator import SAMPLE_BOX, SAMPLE_PHOTO
+from feater_mm.inference.sample import SAMPLE_BOX, SAMPLE_PHOTO
 from feater_mm.weights.files import write_weights
 from tests.workspace import config_of, finish, start
 
@@ -77,22 +78,23 @@ def test_a_2d_model_runs_on_a_runtime(tmp_path):
 @pytest.mark.parametrize("precision", ["auto", "reduced"])
 def test_int8_is_used_only_if_the_vertices_hardly_move(precision, monkeypatch, recwarn):
     options = dict(backend="onnxruntime", precision=precision, device="cpu")
-    for limit, dtype in ((1e-4, "float32"), (0.5, "int8")):  # int8 lies between the two.
-        monkeypatch.setattr(choice, "MAX_SHIFT", limit)
-        assert Inferencer(**options).backend.dtype == dtype
+    assert Inferencer(**options).backend.dtype == "int8"
+    monkeypatch.setattr(choice, "MAX_INT8_SHIFT", 1e-4)
+    assert Inferencer(**options).backend.dtype == "float32"
     said = sum("Running in float32" in str(warning.message) for warning in recwarn)
     assert said == (precision == "reduced")
 
 
 def test_a_model_trained_in_bfloat16_is_never_run_in_float16(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: (7, 5))
-    monkeypatch.setattr(choice, "openvino_reduced", lambda: "f16")
+    monkeypatch.setattr(choice, "openvino_half", lambda: "float16")
     for name, device in (("torch", "cuda"), ("openvino", "cpu")):
-        plain, trained = (
-            choice.reduced_runtime(name, torch.device(device), {"optim_wrapper": {"type": kind}})
-            for kind in ("OptimWrapper", "Bfloat16OptimWrapper")
-        )
-        assert plain == (name, "float16") and trained is None
+        for mixed in (False, True):
+            model = SimpleNamespace(
+                device=torch.device(device), is_calibrated=False, trained_in_bfloat16=mixed
+            )
+            assert list(choice.reduced_runtimes(name, model)) == [(name, "float16")] * (not mixed)
+    assert Inferencer(device="cpu").estimator.network.trained_in_bfloat16
 
 
 def test_full_precision_switches_tf32_off_and_back():
@@ -145,14 +147,35 @@ def test_the_released_model_keeps_its_mesh_in_reduced_precision(released_weights
 
 
 def test_graphs_are_kept_by_their_weights(inferencer, monkeypatch, tmp_path):
-    monkeypatch.setattr(compiled, "to_onnx", None)  # A second start must not need it.
+    monkeypatch.setattr(network, "to_onnx", None)  # A second start must not need it.
     assert len(Inferencer(device="cpu")(SAMPLE_PHOTO, BOXES)) == 3
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     layers = [torch.nn.Linear(1, 1) for _ in range(12)]
-    assert len({cache.folder_for(layer, None) for layer in layers * 2}) == 12
+    assert len({cache.folder_named(cache.digest_of(layer, None)) for layer in layers * 2}) == 12
     assert len(list(tmp_path.glob("*/*/*"))) == 8
     monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
-    assert cache.cached(cache.folder_for(layers[0], None) / "x", lambda: b"1") == b"1"
+    assert cache.cached(cache.folder_named("any") / "x", lambda: b"1") == b"1"
+
+
+def test_a_warm_start_imports_no_openmmlab(inferencer, tmp_path):
+    inferencer(SAMPLE_PHOTO)
+    code = "import sys, feater_mm.cli as cli; cli.main(['infer', sys.argv[1], '--out', '.'])"
+    code += "; print({'mmengine', 'torchvision', 'timm', 'roma'} & set(sys.modules))"
+    output = finish(start(sys.executable, "-c", code, SAMPLE_PHOTO, cwd=tmp_path))
+    assert "1 person" in output and output.endswith("set()\n")
+
+
+def test_what_is_remembered_ends_with_any_change_to_the_installation(monkeypatch, tmp_path):
+    monkeypatch.setattr(cache.zoo, "ROOT", tmp_path)
+    (tmp_path / "configs").mkdir()
+    answers = []
+    for run, config in enumerate(("a = 1", None, "a = 22")):
+        if config:
+            (tmp_path / "configs/model.py").write_text(config)
+        cache._installation.cache_clear()
+        answers.append(cache.remembered("topic", lambda run=run: run))
+    cache._installation.cache_clear()
+    assert answers == [0, 0, 2]
 
 
 def test_a_missing_runtime_is_named(monkeypatch):
@@ -162,6 +185,6 @@ def test_a_missing_runtime_is_named(monkeypatch):
 
 
 def test_openvinos_telemetry_is_never_imported(tmp_path):
-    code = "import sys, feater_mm.backends.engines as e; e.openvino_reduced()"
+    code = "import sys, feater_mm.backends.engines as e; e.openvino_half()"
     code += "; print('openvino' in sys.modules, 'openvino_telemetry' in sys.modules)"
     assert finish(start(sys.executable, "-c", code, cwd=tmp_path)) == "True False\n"

@@ -18,7 +18,7 @@ def opened(name, network, folder):
     def trace():
         return graph.to_onnx(network, lambda x: (network(x),), {"x": torch.ones(2, 256)}, ["y"])
 
-    return engines.OPENERS[name](engines.Graph(folder / "small.onnx", trace), False)
+    return engines.OPENERS[name](engines.Graph(folder / "small.onnx", trace), "float32")
 
 
 def zeroed(content):

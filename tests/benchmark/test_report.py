@@ -1,14 +1,18 @@
 import json
 import sys
 
+from feater_mm.benchmark.jobs import jobs
+from feater_mm.benchmark.subjects import write_video
 from feater_mm.benchmark.timing import peak_mb
 from feater_mm.cli import main
+from feater_mm.inference.sample import SAMPLE_PHOTO
+from feater_mm.media.images import read_image
 
 
 def test_the_benchmark_reports_every_part(tmp_path, capsys):
-    main(
-        ["benchmark", "--backend", "torch", "--rounds", "1", "--json", str(tmp_path / "speed.json")]
-    )
+    video = write_video(tmp_path / "her.mp4", [read_image(SAMPLE_PHOTO)] * 3)
+    options = "--rounds", 1, "--input", video, "--json", tmp_path / "speed.json"
+    main(["benchmark", "--backend", "openvino", *map(str, options)])
     report = json.loads((tmp_path / "speed.json").read_text())
     assert report["params"] > 2e7 and "A training step" in capsys.readouterr().out
     stages = {row["stage"] for row in report["parts"]["pipeline"]}
@@ -37,3 +41,10 @@ def test_the_peak_of_memory_is_left_out_where_the_system_does_not_tell_it(monkey
     assert peak_mb() > 50
     monkeypatch.setitem(sys.modules, "resource", None)  # as on Windows
     assert peak_mb() is None
+
+
+def test_whole_jobs_are_timed(inferencer, tmp_path):
+    video = write_video(tmp_path / "her.mp4", [read_image(SAMPLE_PHOTO)] * 3)
+    rows = jobs({"model": "feater-open"}, video, None, tmp_path, rounds=1)
+    assert [row["unit"] for row in rows] == [*"HHHH", "import torch"]
+    assert all(row["ratio"] > 0 for row in rows) and (tmp_path / "job.mp4").exists()

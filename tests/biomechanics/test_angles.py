@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from feater_mm.biomechanics.angles import joint_angles
 from feater_mm.geometry.kinematics import local_rotations
-from feater_mm.geometry.skeleton import POINT, mirror_rotations, other_side
+from feater_mm.geometry.skeleton import PARENTS, POINT, mirror_rotations, other_side
 from tests.clips import BODY
 
 REST = BODY.point_template.numpy()
@@ -26,7 +26,7 @@ def standing(**turns):
                 rotations[joint] = Rotation.align_vectors([0, -1, 0], bone)[0].as_matrix()
     for name, turn in turns.items():  # Give the outer joints first.
         moved = {POINT[name]}
-        for joint, parent in enumerate(BODY.parents):
+        for joint, parent in enumerate(PARENTS[:24]):
             moved |= {joint} if parent in moved else set()
         moved = sorted(moved)
         rotations[moved] = Rotation.from_euler(*turn, degrees=True).as_matrix() @ rotations[moved]

@@ -110,8 +110,8 @@ def test_a_stock_sampler_trains_too(tmp_path, loop):
     kind = "ResumableIterLoop" if "max_iters" in loop else "ResumableEpochLoop"
     config.train_cfg, config.work_dir = dict(type=kind, val_begin=99, **loop), str(tmp_path)
     config.train_dataloader.sampler = dict(type="DefaultSampler")
-    config.train_dataloader.dataset.datasets[2].indices = 2
-    config.train_dataloader.dataset.ratios = [0, 0, 1, 0]
+    config.train_dataloader.dataset.datasets[3].indices = 2
+    config.train_dataloader.dataset.ratios = [0, 0, 0, 1]
     config.visualizer.name = str(tmp_path)
     config.val_cfg = config.val_dataloader = config.val_evaluator = None
     runner = Runner.from_cfg(config)
@@ -133,7 +133,7 @@ def test_two_launchers_act_as_two_nodes(workspace, tmp_path):
     nodes = dict(NNODES="2", PORT=free_port(), OMP_NUM_THREADS="1", **ON_CPUS)
     started = [start(*command, cwd=workspace, NODE_RANK=rank, **nodes) for rank in "10"]
     _, log = map(finish, started)
-    assert "GPU number: 2" in log and "limbs/PCK" in log and (tmp_path / "iter_2.pth").exists()
+    assert "GPU number: 2" in log and "coco/AP" in log and (tmp_path / "iter_2.pth").exists()
 
 
 def test_one_rank_and_two_score_an_odd_count_alike(workspace, released_weights, tmp_path):

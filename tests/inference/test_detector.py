@@ -1,10 +1,13 @@
+import numpy as np
 import pytest
 import torch
 from mmengine import Config, DefaultScope
 
 from feater_mm.errors import InputError
-from feater_mm.inference.detector import MMDetDetector, _resolve
+from feater_mm.inference.detector import MMDetDetector
+from feater_mm.inference.detector_model import _resolve
 from feater_mm.media.images import read_image
+from feater_mm.tracking.measures import ious
 from feater_mm.weights.files import write_weights
 from tests.photo import ASTRONAUT
 
@@ -22,7 +25,7 @@ def test_a_detector_from_mmdetections_zoo_runs_without_compiled_operators(infere
     write_weights(
         tmp_path / "rtmdet.pth", state | {"ema_backbone_stem_0_conv_weight": torch.ones(1)}
     )
-    where = torch.device("cpu"), inferencer.backend
+    where = torch.device("cpu"), inferencer.backend.name
     boxes, scores = MMDetDetector("rtmdet-t", tmp_path / "rtmdet.pth", *where)(
         read_image(ASTRONAUT)
     )
@@ -39,5 +42,19 @@ def test_a_detector_whose_neck_cannot_be_traced_stays_in_pytorch(inferencer, tmp
     config, _ = _resolve("libra-retinanet_r50_fpn_1x_coco", "unused")
     with DefaultScope.overwrite_default_scope("mmdet"):
         write_weights(tmp_path / "w.pth", MODELS.build(Config.fromfile(config).model).state_dict())
-    detector = MMDetDetector(config, tmp_path / "w.pth", torch.device("cpu"), inferencer.backend)
-    assert len(detector.model.extract_feat(torch.zeros(1, 3, 128, 160))) == 5
+    detector = MMDetDetector(
+        config, tmp_path / "w.pth", torch.device("cpu"), inferencer.backend.name
+    )
+    assert detector(read_image(ASTRONAUT))[0].shape[1] == 4 and detector.runtime == (
+        "torch",
+        "float32",
+    )
+
+
+def test_the_compiled_detr_finds_what_mmdetections_does(inferencer):
+    photo = read_image(ASTRONAUT)
+    pair = np.hstack([photo, np.pad(photo[::2, ::2], ((256, 0), (0, 0), (0, 0)))])
+    boxes, scores = MMDetDetector("detr", None, torch.device("cpu"))(pair)
+    found, sure = inferencer.detector(pair)
+    assert inferencer.detector.runtime.name != "torch" and len(found) == len(boxes) == 2
+    assert ious(boxes, found).max(1).min() > 0.93 and abs(scores - sure).max() < 0.02

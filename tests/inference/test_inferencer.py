@@ -20,8 +20,8 @@ from feater_mm.backends.eager import Backend
 from feater_mm.body.files import OPEN_BODY
 from feater_mm.errors import InputError
 from feater_mm.inference.boxes import CheckedDetector
-from feater_mm.inference.loading import choose_device
 from feater_mm.media.images import read_picture
+from feater_mm.utils.devices import choose_device
 from tests import clips
 from tests.paths import PHOTOS
 from tests.photo import ASTRONAUT, BOX, CELL, LANDMARKS, tagged
@@ -108,7 +108,8 @@ def test_the_flip_test_corrects_half_a_pixel_sideways_only():
             backend="torch", precision="full", device="cpu", flip_test=flip_test
         )
         head = inferencer.model.head
-        head.solve = lambda maps, *_, solve=head.solve: solve(maps)  # the same answer for both
+        # The same answer for both.
+        head.solve_unskinned = lambda maps, *_, solve=head.solve_unskinned: solve(maps)
         found.append(inferencer(ASTRONAUT, [[100, 50, 300, 50 + 392 / 1.15]])[0].keypoints)
     assert np.allclose(found[1] - found[0], (-1, 0), atol=1e-3)  # A crop's pixel is two here.
 
@@ -156,7 +157,7 @@ def test_a_clip_is_skinned_only_when_its_vertices_are_asked_for(inferencer, monk
     monkeypatch.setitem(vars(inferencer), "detector", CheckedDetector(fixed_detector))
     (raw,) = next(inferencer.video(video, smooth=False)).people
     with monkeypatch.context() as patch:
-        patch.setattr(inferencer.model.head.mesh.body, "forward", None)
+        patch.setattr(inferencer.estimator.backend, "_body", None)
         clip = inferencer.clip(video, smooth=False)
     (person,) = next(clip.people())
     assert_allclose(person.vertices_cam, raw.vertices_cam, atol=1e-4)

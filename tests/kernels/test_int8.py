@@ -46,6 +46,9 @@ def test_zeros_stay_zeros():
 
 
 def test_the_backbone_rounds_in_training_only():
-    backbone, crops = DINOv2((28, 28), pretrained=None, int8_training=True), torch.randn(2, 3, 28, 28)
+    backbone, crops = (
+        DINOv2((28, 28), pretrained=None, int8_training=True),
+        torch.randn(2, 3, 28, 28),
+    )
     (rounded,), (exact,) = backbone(crops), backbone.eval()(crops)
     assert 1e-4 < error(rounded, exact) < 0.05

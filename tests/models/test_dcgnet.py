@@ -11,7 +11,7 @@ from feater_mm.benchmark.complexity import build_without_smpl
 from feater_mm.body.hierarchy import LEVEL_SIZES
 from feater_mm.cli import main
 from feater_mm.geometry.skeleton import POINT
-from feater_mm.inference.estimator import SAMPLE_BOX, SAMPLE_PHOTO
+from feater_mm.inference.sample import SAMPLE_BOX, SAMPLE_PHOTO
 from feater_mm.media.images import read_image
 from feater_mm.models import DCGNet
 from feater_mm.models.dcgnet.layers import Adjacency

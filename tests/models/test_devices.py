@@ -29,8 +29,7 @@ class HostTensors(TorchDispatchMode):
             frames = [
                 f for f in traceback.extract_stack() if "site-packages/torch" not in f.filename
             ]
-            if "smplx" not in frames[-2].filename:  # It needs the tree on the host.
-                self.lines.add(f"{frames[-2].filename}:{frames[-2].lineno}")
+            self.lines.add(f"{frames[-2].filename}:{frames[-2].lineno}")
         return function(*args, **(kwargs or {}))
 
 

@@ -11,7 +11,6 @@ from torch.testing import assert_close
 
 from feater_mm import zoo
 from feater_mm.benchmark.complexity import build_without_smpl, count_macs, measure
-from feater_mm.engine.precision import fast_bfloat16
 from feater_mm.errors import InputError
 from feater_mm.models import (
     FeatER,
@@ -24,6 +23,7 @@ from feater_mm.models import (
 from feater_mm.models.losses import FROM_SCRATCH
 from feater_mm.models.necks.feater import LineAttention
 from feater_mm.models.pointwise import quicken_linear_layers
+from feater_mm.utils.devices import fast_bfloat16
 from feater_mm.weights.files import write_weights
 from tests.workspace import config_of, offline
 

@@ -10,6 +10,7 @@ import pytest
 import torch
 from PIL import Image
 
+from feater_mm import Inferencer, zoo
 from feater_mm.weights.files import read_checkpoint
 from tests import formats
 from tests.paths import ROOT
@@ -58,6 +59,21 @@ def test_stanford40_is_labelled_in_its_own_boxes(run, tmp_path):
     assert person["bbox"] == [20, 15, 345, 496]
     assert np.linalg.norm(keypoints[0] - (*LANDMARKS["nose"], 2)) < CELL
     assert not keypoints[15:].any()  # Her ankles are cut off.
+
+
+def test_a_calibration_beside_tuned_weights_gives_them_int8(run, tmp_path):
+    tuned = read_checkpoint(zoo.find_model("feater-open").weights)
+    tuned["state_dict"]["backbone.vit.blocks.11.mlp.fc1.weight"] *= 1.01
+    torch.save(tuned, "tuned.pth")
+    for name in ("train.png", "val.png"):
+        shutil.copy(ASTRONAUT, name)
+    labels = {"images": [{"id": 1, "file_name": "train.png"}], "annotations": []}
+    labels["annotations"].append({"image_id": 1, "bbox": [20, 15, 345, 496]})
+    (tmp_path / "train.json").write_text(json.dumps(labels))
+    run("calibrate_int8.py", "train.json", ".", "--weights", "tuned.pth")
+    assert Inferencer(weights="tuned.pth", backend="torch").estimator.network.is_calibrated
+    (tmp_path / "tuned.int8.npz").unlink()
+    assert not Inferencer(weights="tuned.pth", backend="torch").estimator.network.is_calibrated
 
 
 def test_publishing_averages_and_never_replaces_a_training_checkpoint(run, tmp_path):

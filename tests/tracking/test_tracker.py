@@ -60,9 +60,17 @@ def at(x, bottom=250, height=160):
 
 @pytest.mark.parametrize(("interval", "runs"), [(0.5, [0, 0.5, 1, 1.5]), (0.8, [0, 0.8, 1.6])])
 def test_a_walker_keeps_one_id_while_the_detector_runs_at_its_interval(interval, runs):
-    stage = Stage(config=TrackerConfig(detect_interval=interval))
+    stage = Stage(config=TrackerConfig(detect_interval=interval, quiet_detect_interval=interval))
     assert all(stage(i / 10, {RED: at(20 + 15 * i)}) == {RED: 0} for i in range(20))
     assert stage.runs == runs
+
+
+def test_the_detector_rests_until_something_is_unexplained():
+    stage = Stage()
+    for i in range(30):
+        newcomer = {BLUE: (560, 20, 575, 60)} if i >= 22 else {}
+        ids = stage(i / 10, {RED: at(20 + 15 * i), **newcomer})
+    assert stage.runs == [0, 1.5, 2.2] and len(ids) == 2
 
 
 def test_two_who_cross_keep_their_ids():
@@ -92,7 +100,7 @@ def test_a_low_score_confirms_a_track_but_starts_none():
 
 @pytest.mark.parametrize(("pose_score", "kept"), [(0.9, [1, 1, 0]), (0.4, [0, 0, 0])])
 def test_only_a_sure_pose_outlives_the_detector_and_for_two_runs(pose_score, kept):
-    stage = Stage()
+    stage = Stage(config=TrackerConfig(quiet_detect_interval=0))
     stage.pose_score = pose_score
     stage(0, {RED: at(100)})
     stage.detector_score = 0

@@ -4,20 +4,22 @@ import json
 import re
 
 import pytest
-import yaml
 
+from feater_mm import zoo
 from tests.paths import ROOT
 from tests.workspace import tool
 
-METAFILE = yaml.safe_load((ROOT / "configs/feater/metafile.yml").read_text())
-(ENTRY,) = (model for model in METAFILE["Models"] if model["Alias"] == "feater-open")
-STATED = {name: value for result in ENTRY["Results"] for name, value in result["Metrics"].items()}
+STATED = zoo.find_model("feater-open").scores
 
 
-def test_on_coco_val2017(shared, tmp_path):
+def test_on_coco_val2017_where_default_precision_costs_half_a_point_at_most(shared, tmp_path):
     photos = shared / "data/everyday/coco_val"
-    output = tool("score_coco.py", photos.with_suffix(".json"), photos, cwd=tmp_path)
-    assert float(re.search(r"AP ([\d.]+)", output)[1]) == pytest.approx(STATED["AP"], abs=2)
+    arguments = "score_coco.py", photos.with_suffix(".json"), photos, "--precision"
+    default, full = (
+        float(re.search(r"AP ([\d.]+)", tool(*arguments, precision, cwd=tmp_path))[1])
+        for precision in ("auto", "full")
+    )
+    assert default == pytest.approx(STATED["AP"], abs=2) and default >= full - 0.5
 
 
 def test_on_lsp(shared, tmp_path):

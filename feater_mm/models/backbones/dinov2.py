@@ -18,6 +18,7 @@ from feater_mm.weights.hub import dinov2_state
 _PATCH, _WIDTH, _HEADS = 14, 384, 6
 _BLANK = 0.012  # in a normalised crop, less than one grey level from the mean colour
 _ROW_STEP = 64  # oneDNN compiles a kernel for each new number of rows
+_GRAPH_STEP = 8  # and an engine plans anew for each number of tokens
 
 
 @MODELS.register_module()
@@ -87,9 +88,8 @@ class DINOv2(BaseModule):
             kept = F.pad(shown.float(), (1, 0), value=1)  # with the class token
             if crops.is_cpu and not kernels.exporting():
                 tokens = self._encode_packed(tokens, kept > 0)
-            else:  # Graphs and GPUs do better on fixed shapes.
-                masked = partial(_attention, bias=1e4 * (kept[:, None, None] - 1))
-                tokens = self._encode(tokens, masked) * kept[..., None]
+            else:
+                tokens = self._encode_masked(tokens, kept)
         maps = tokens[:, 1:].reshape(-1, *self.vit.patch_embed.grid_size, _WIDTH)
         return (maps.movedim(3, 1),)
 
@@ -104,6 +104,19 @@ class DINOv2(BaseModule):
             fed = linear(block.mlp.fc2, linear(block.mlp.fc1, block.norm2(tokens)), after_gelu=True)
             tokens = torch.addcmul(tokens, block.drop_path2(fed), block.ls2.gamma)
         return self.vit.norm(tokens)
+
+    def _encode_masked(self, tokens: Tensor, kept: Tensor) -> Tensor:
+        """The same for a graph or a GPU. A graph leaves out as many as every crop can spare."""
+        if not kernels.exporting():  # A GPU would have to wait for the count.
+            masked = partial(_attention, bias=1e4 * (kept[:, None, None] - 1))
+            return self._encode(tokens, masked) * kept[..., None]
+        total = self.vit.pos_embed.shape[1]
+        count = ((kept.sum(1).max() / _GRAPH_STEP).ceil() * _GRAPH_STEP).clamp(max=total).long()
+        kept, order = kept.topk(count, 1)  # type: ignore[arg-type]
+        order = order[..., None].expand(-1, -1, _WIDTH)
+        masked = partial(_attention, bias=1e4 * (kept[:, None, None] - 1))
+        encoded = self._encode(tokens.gather(1, order), masked) * kept[..., None]
+        return torch.zeros_like(tokens).scatter(1, order, encoded)
 
     def _encode_packed(self, tokens: Tensor, kept: Tensor) -> Tensor:
         """The same for the ``kept`` (B, N) tokens alone, laid end to end. The others become 0."""

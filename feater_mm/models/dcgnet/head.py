@@ -15,7 +15,8 @@ from feater_mm.geometry.rotations import nearest_rotation
 from feater_mm.geometry.skeleton import CHILDREN, NUM_BETAS, NUM_ROTATIONS, PARENTS, POINT
 from feater_mm.models.heads.mesh_head import Features, MeshHead, targets_of
 from feater_mm.models.losses import SurfacePrediction
-from feater_mm.models.records import MeshOutput, full_precision
+from feater_mm.models.records import full_precision
+from feater_mm.structures.mesh_output import MeshOutput
 from feater_mm.utils.constants import constant, take
 
 # What completion hides: everything from one of these joints outwards.

@@ -24,7 +24,8 @@ from feater_mm.geometry.skeleton import (
 )
 from feater_mm.models.heads.landmarks import find_landmarks
 from feater_mm.models.losses import Prediction
-from feater_mm.models.records import Heatmaps, Landmarks, LiftedPose, MeshOutput, full_precision
+from feater_mm.models.records import Heatmaps, Landmarks, LiftedPose, full_precision
+from feater_mm.structures.mesh_output import MeshOutput, unbiased_uv
 from feater_mm.targets import MeshTargets, Visibility
 from feater_mm.utils.constants import take
 
@@ -69,19 +70,12 @@ class MeshHead(BaseHead):
         """COCO's 17 ``keypoints``, which the estimator maps to the image, and the mesh's fields."""
         flip_test = bool(test_cfg and test_cfg.get("flip_test"))
         views = [view[-1] for view in feats] if flip_test else [feats[-1]]
-        return self.unbatch(self.solve(*views), batch_data_samples, flip_test)
-
-    @staticmethod
-    def unbatch(
-        output: MeshOutput, batch_data_samples: list[PoseDataSample], flip_test: bool
-    ) -> list[InstanceData]:
-        """``predict``'s result for an output of this head, or of a backend that stands for it."""
-        output = MeshOutput(*(part.detach().cpu() for part in output))
+        output = MeshOutput(*(part.detach().cpu() for part in self.solve(*views)))
+        points_uv = unbiased_uv(output, batch_data_samples[0].input_size[0], flip_test)
         predictions = []
         for index, sample in enumerate(batch_data_samples):
             fields = {name: part[index, None].numpy() for name, part in output._asdict().items()}
-            # A mirrored crop's u is off by one pixel, and so the mean of the two by half of one.
-            uv = fields.pop("points_uv") - (0.5 * flip_test / sample.input_size[0], 0)
+            uv, _ = points_uv[index, None], fields.pop("points_uv")
             predictions.append(
                 InstanceData(
                     keypoints=((uv[:, COCO_POINTS] + 0.5) * sample.input_size).astype("float32"),

@@ -1,0 +1,168 @@
+"""Turn a graph's large layers to int8, with input ranges that were calibrated on real people."""
+
+import itertools
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feater_mm.errors import InputError, require
+from feater_mm.utils.atomic import atomic_write
+
+SUFFIX = ".int8.npz"
+_FORMAT_VERSION = 1
+# Seven bits: without VNNI, a processor adds two products in 16 bits, and eight would overflow.
+_WEIGHT_LEVELS = 63
+_INPUT_LEVELS = 255
+_SAME_WEIGHT = 1e-5  # the relative difference that rounding leaves in a signature
+
+
+class Layer(NamedTuple):
+    """A convolution or a matrix product in an ONNX graph, with constant weights."""
+
+    node: Any
+    weight: np.ndarray  # (outputs, inputs, ...)
+    signature: np.ndarray  # Names in a graph change with the exporter, and its weights do not.
+
+    @property
+    def is_conv(self) -> bool:
+        """Whether its input's channels are on axis 1, and not last."""
+        return self.node.op_type == "Conv"
+
+
+class Range(NamedTuple):
+    """What a layer's input spans, once each of its channels is multiplied by its gain."""
+
+    signature: np.ndarray
+    spans: np.ndarray  # (2, 2) the lowest and highest value of the input, then of the output
+    gains: np.ndarray  # empty for a convolution, whose input is left as it is
+
+
+def layers_of(model: Any) -> list[Layer]:
+    """The layers of a ``ModelProto``, in order."""
+    onnx, found = require("onnx", "runtimes"), []
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    for node in model.graph.node:
+        if node.op_type in ("Conv", "MatMul", "Gemm") and node.input[1] in constants:
+            weight = onnx.numpy_helper.to_array(constants[node.input[1]])
+            moments = [(np.abs(weight, dtype=float) ** power).sum() for power in (0, 1, 2)]
+            found.append(
+                Layer(node, weight.T if _is_transposed(node) else weight, np.array(moments))
+            )
+    return found
+
+
+def _is_transposed(node: Any) -> bool:
+    return node.op_type != "Conv" and not any(a.name == "transB" and a.i for a in node.attribute)
+
+
+def beside(weights: str | Path) -> Path:
+    """Where the calibration of a file of weights is looked for."""
+    path = Path(weights).expanduser()
+    return path.parent / f"{path.stem}{SUFFIX}"
+
+
+def write_ranges(path: Path, ranges: list[Range]) -> None:
+    """Save a calibration."""
+    signatures, spans, gains = zip(*ranges, strict=True)
+    with atomic_write(path) as file:
+        np.savez_compressed(
+            file,
+            format_version=_FORMAT_VERSION,
+            signatures=signatures,
+            spans=spans,
+            gains=np.concatenate(gains),
+            ends=np.cumsum(list(map(len, gains))),
+        )
+
+
+def read_ranges(path: Path) -> list[Range]:
+    """The inverse of ``write_ranges``."""
+    try:
+        with np.load(path) as file:
+            if file["format_version"] > _FORMAT_VERSION:
+                raise ValueError("it was written by a newer feater_mm")
+            gains = np.split(file["gains"], file["ends"][:-1])
+            return list(map(Range, file["signatures"], file["spans"], gains))
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path}: expected what tools/calibrate_int8.py writes ({error}). Delete it."
+        ) from error
+
+
+def quantised(graph: bytes, calibrations: Iterable[Path]) -> bytes:
+    """The graph in int8, by the first calibration that is of its weights. Otherwise empty."""
+    model = require("onnx", "runtimes").load_from_string(graph)
+    layers = layers_of(model)
+    signatures = np.reshape([layer.signature for layer in layers], (-1, 3))
+    for ranges in map(read_ranges, calibrations):
+        same = [np.isclose(signatures, own.signature, _SAME_WEIGHT, 0).all(1) for own in ranges]
+        if all(row.sum() == 1 for row in same):
+            editor = _Editor(model.graph)
+            for row, own in zip(same, ranges, strict=True):
+                editor.quantise(layers[row.argmax()], own)
+            editor.finish()
+            return model.SerializeToString()
+    return b""
+
+
+class _Editor:
+    """Puts QuantizeLinear and DequantizeLinear before layers, which the engines fuse into them."""
+
+    def __init__(self, graph: Any) -> None:
+        self.graph, self.onnx = graph, require("onnx", "runtimes")
+        self.added: dict[str, list] = defaultdict(list)  # by the tensor after which they go
+        self.rounded: dict[str, str] = {}  # the inputs of convolutions, and their rounded copies
+        self.spans: dict[str, np.ndarray] = {}  # of their outputs
+        self.names = (f"int8_{number}" for number in itertools.count())
+
+    def quantise(self, layer: Layer, own: Range) -> None:
+        node, source = layer.node, layer.node.input[0]
+        weight = layer.weight if layer.is_conv else layer.weight / own.gains
+        steps = np.abs(weight).reshape(len(weight), -1).max(1).clip(1e-20) / _WEIGHT_LEVELS
+        levels, axis = (weight.T / steps).round().astype(np.int8), int(_is_transposed(node))
+        parts = levels if axis else levels.T, steps.astype("f4"), np.zeros(len(steps), np.int8)
+        node.input[1] = self._node("", "DequantizeLinear", *map(self._constant, parts), axis=axis)
+        if not layer.is_conv:
+            scaled = self._node(source, "Mul", source, self._constant(own.gains))
+            node.input[0] = self._round(source, scaled, own.spans[0])
+            return
+        if source not in self.rounded:
+            self.rounded[source] = self._round(source, source, own.spans[0])
+        node.input[0], self.spans[node.output[0]] = self.rounded[source], own.spans[1]
+
+    def finish(self) -> None:
+        """Keep the skip connections in int8 too, order the nodes, and drop the float weights."""
+        graph = self.graph
+        for node in (node for node in graph.node if node.op_type == "Add"):
+            if all(name in self.spans for name in node.input):
+                skip = node.input[1]
+                self.rounded[skip] = self._round(skip, skip, self.spans[skip])
+            node.input[:] = [self.rounded.get(name, name) for name in node.input]
+        nodes = [new for name in ("", *(x.name for x in graph.input)) for new in self.added[name]]
+        for node in graph.node:
+            nodes += [node, *(new for name in node.output if name for new in self.added[name])]
+        used = {name for node in nodes for name in node.input}
+        constants = [tensor for tensor in graph.initializer if tensor.name in used]
+        graph.CopyFrom(
+            self.onnx.helper.make_graph(nodes, graph.name, graph.input, graph.output, constants)
+        )
+
+    def _round(self, after: str, tensor: str, span: np.ndarray) -> str:
+        step = np.float32(max(span[1] - span[0], 1e-20) / _INPUT_LEVELS)
+        grid = self._constant(step), self._constant(np.uint8(round(-span[0] / step)))
+        levels = self._node(after, "QuantizeLinear", tensor, *grid)
+        return self._node(after, "DequantizeLinear", levels, *grid)
+
+    def _constant(self, value: Any) -> str:
+        name = next(self.names)
+        self.graph.initializer.append(self.onnx.numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def _node(self, after: str, kind: str, *inputs: str, **attributes: int) -> str:
+        name = next(self.names)
+        self.added[after].append(self.onnx.helper.make_node(kind, inputs, [name], **attributes))
+        return name

@@ -1,0 +1,133 @@
+"""A model and its compiled graphs. While those are in the cache, the model is never built."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, get_args
+
+import torch
+from torch import Tensor
+
+from feater_mm import zoo
+from feater_mm.backends import ENGINES, Runtime, engines, int8
+from feater_mm.backends.cache import cached, digest_of, folder_named, remembered
+from feater_mm.backends.graph import to_onnx
+from feater_mm.errors import InputError
+from feater_mm.structures.mesh_output import MeshOutput
+
+Stage = Literal["backbone", "neck", "head"]
+
+
+class Source(NamedTuple):
+    """A model that has been built."""
+
+    model: Any
+    config: Any
+    example: Tensor  # a batch of two or more inputs
+    first_stage: Callable[[Tensor], Sequence[Tensor]] | None = None  # in place of its features
+
+
+class Network:
+    """A model, and what compiling it takes.
+
+    The config's ``backend_cfg.compile_through`` names the last stage that traces to a graph and is
+    faster as one. Without that key, ``auto`` stays in PyTorch.
+
+    Args:
+        build: Called at most once.
+        packaged: The model's name, if its config and weights are the package's own. What follows
+            from them is then remembered between runs.
+        weights: A file of the user's, beside which its int8 calibration may lie.
+        free_size: Inputs vary in height and width, as a detector's do.
+    """
+
+    def __init__(
+        self,
+        build: Callable[[], Source],
+        device: torch.device,
+        packaged: str | None = None,
+        weights: str | Path | None = None,
+        free_size: bool = False,
+    ) -> None:
+        self.source, self.device = cache(build), device
+        self._packaged, self._free_size = packaged, free_size
+        own = [int8.beside(weights)] if weights else []
+        shipped = sorted((zoo.PACKAGE / "weights" / "data").glob(f"*{int8.SUFFIX}"))
+        self._calibrations = [path for path in (*own, *shipped) if path.is_file()]
+        settings = self.remembered("settings", self._settings)
+        self.compile_through: Stage | None = settings.get("compile_through")
+        self.engines: Sequence[str] = settings.get("engines", ENGINES[::-1])
+        self.trained_in_bfloat16: bool = settings["trained_in_bfloat16"]
+        if self.compile_through not in (None, *get_args(Stage)):
+            raise InputError(
+                f"Expected backend_cfg.compile_through among {get_args(Stage)} or None, but got "
+                f"{self.compile_through!r}."
+            )
+
+    def _settings(self) -> dict[str, Any]:
+        config = self.source().config
+        mixed = "bfloat16" in str(config.get("optim_wrapper")).lower()
+        return {**config.get("backend_cfg", {}), "trained_in_bfloat16": mixed}
+
+    def remembered(self, topic: str, find: Callable[[], Any]) -> Any:
+        """The plain data that ``find`` returns, from the cache for a packaged model."""
+        return remembered(f"{self._packaged} {topic}", find) if self._packaged else find()
+
+    @cached_property
+    def folder(self) -> Path:
+        """Where its graphs are kept."""
+
+        def digest() -> str:
+            model, config, *_ = self.source()
+            ranges = [zlib.crc32(path.read_bytes()) for path in self._calibrations]
+            return digest_of(
+                model, ({**config.model, "test_cfg": None}, self.compile_through, ranges)
+            )
+
+        return folder_named(self.remembered("folder", digest))
+
+    @cached_property
+    def is_calibrated(self) -> bool:
+        """Whether there are int8 ranges for these very weights."""
+        answer = cached(self.folder / "int8.txt", lambda: b"yes" * bool(self._int8_graph.read()))
+        return bool(answer)
+
+    @cached_property
+    def first_graph(self) -> engines.Graph:
+        """The backbone's, with the neck unless ``compile_through`` ends before it."""
+
+        def trace() -> bytes:
+            model, _, example, stage = self.source()
+            own = model.backbone if self.compile_through == "backbone" else model.extract_feat
+            run = stage or own
+            outputs = [f"output{index}" for index in range(len(run(example[:2])))]
+            return to_onnx(
+                model, lambda x: run(x), {"image": example[:2]}, outputs, self._free_size
+            )
+
+        return engines.Graph(self.folder / "first.onnx", trace)
+
+    @property
+    def _int8_graph(self) -> engines.Graph:
+        return engines.Graph(
+            self.folder / "first_int8.onnx",
+            lambda: int8.quantised(self.first_graph.read(), self._calibrations),
+        )
+
+    def first_stage(self, runtime: Runtime) -> engines.Engine:
+        """``first_graph``, ready to run."""
+        graph = self._int8_graph if runtime.dtype == "int8" else self.first_graph
+        return engines.OPENERS[runtime.name](graph, runtime.dtype)
+
+    def head(self, engine: str, views: int) -> engines.Engine:
+        """A mesh head, in float32: the engines cannot spare just its kinematics from rounding."""
+
+        def trace() -> bytes:
+            model, _, example, _ = self.source()
+            maps = model.extract_feat(example[:2])[-1]
+            examples = {f"view{index}": maps for index in range(views)}
+            return to_onnx(model.head, model.head.solve_unskinned, examples, MeshOutput._fields)
+
+        graph = engines.Graph(self.folder / f"head{views}.onnx", trace)
+        return engines.OPENERS[engine](graph, "float32")
