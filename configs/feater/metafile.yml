@@ -15,11 +15,11 @@ Models:
     Training Data: [COCO, Stanford40, LSP, Synthetic people]
   Results:
   - Task: Body 2D Keypoint
-    Dataset: LSP 601-1000
-    Metrics: {PCK@0.2: 90.4}
+    Dataset: LSP 601-1000, loosened boxes
+    Metrics: {PCK@0.2: 89.5}
   - Task: Body 2D Keypoint
     Dataset: COCO val2017, 966 people
-    Metrics: {AP: 49.6}
+    Metrics: {AP: 51.2}
   Packaged Weights: weights/data/feater-open.pth
 - Name: feater_hrnet-w32-s3_8xb64-210e_coco-256x192
   Alias: feater-coco
