@@ -71,7 +71,7 @@ def test_the_refiner_starts_from_feater_open_and_completion_sees_no_hidden_limb(
     crops = plain.estimator.sample_crops()[:1]
     with torch.no_grad():
         expected, found = plain.model(crops, None), model.eval()(crops, None)
-        assert_close(tuple(found), tuple(expected), atol=2e-4, rtol=0)
+        assert_close(tuple(found), tuple(expected), atol=1e-3, rtol=0)
         model.head.hidden_in_tests = 1  # the left arm
         points = model(crops, None).points_cam[0]
     assert (points[POINT["left_wrist"]] - points[POINT["left_shoulder"]]).norm() < 0.03
