@@ -1,6 +1,6 @@
 # feater-open for a GPU and COCO, continued from the packaged weights. It has not been run at this
 # scale. Render 300,000 synthetic people for it.
-_base_ = ["feater-open_dinov2-s_2xb20-16k_everyday-196x196.py"]
+_base_ = ["feater-open_dinov2-s_1xb256-10k_everyday-196x196.py"]
 
 # Not load_from, which --resume drops even where there is nothing to resume yet.
 model = dict(

@@ -3,6 +3,7 @@
 from feater_mm.datasets.augmentation import (
     ClippedNormalBBoxTransform,
     LoosenBox,
+    QuickBBoxTransform,
     RandomAnonymousFace,
     RandomChannelGain,
     RandomMotionBlur,
@@ -19,6 +20,7 @@ from feater_mm.datasets.transforms import (
     GenerateMeshTargets,
     HipsAsLabelled,
     KeypointsToPoints,
+    PackMeshTargets,
     ShadeOutsideBox,
     SmoothAffine,
 )
@@ -33,6 +35,8 @@ __all__ = [
     "LspDataset",
     "MeshDataset",
     "MixedDataset",
+    "PackMeshTargets",
+    "QuickBBoxTransform",
     "RandomAnonymousFace",
     "RandomBystander",
     "RandomChannelGain",

@@ -3,12 +3,23 @@
 import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
+from mmpose.datasets.transforms import RandomBBoxTransform
 from mmpose.registry import TRANSFORMS
+from scipy.special import ndtr, ndtri
 
 from feater_mm.datasets.table import CROP_PADDING
 from feater_mm.geometry.skeleton import FACE_NAMES, POINT
 
 _HEAD = [POINT[name] for name in (*FACE_NAMES, "head_top", "photo_neck")]
+
+
+@TRANSFORMS.register_module()
+class QuickBBoxTransform(RandomBBoxTransform):
+    """``RandomBBoxTransform`` without ``scipy.stats``, whose draw is as slow as reading a photo."""
+
+    @staticmethod
+    def _truncnorm(low: float = -1, high: float = 1, size: tuple = ()) -> np.ndarray:
+        return ndtri(np.random.uniform(ndtr(low), ndtr(high), size)).astype(np.float32)
 
 
 @TRANSFORMS.register_module()

@@ -14,11 +14,19 @@ import torch
 from mmengine.dataset import pseudo_collate
 from mmengine.registry import FUNCTIONS
 from torch import Tensor
+from torch.utils.data import default_collate
+
+from feater_mm.targets import MeshTargets
 
 
 @FUNCTIONS.register_module()
 def packed_collate(samples: Sequence[dict]) -> dict:
-    """``pseudo_collate``, whose result travels as one buffer for each type of number."""
+    """``pseudo_collate``, whose result travels as one buffer for each type of number.
+
+    The samples of ``PackMeshTargets`` are stacked instead.
+    """
+    if isinstance(samples[0].get("data_samples"), MeshTargets):
+        return default_collate(list(samples))
     return _Batch(pseudo_collate(samples))
 
 

@@ -27,7 +27,7 @@ from feater_mm.geometry.skeleton import (
     point_of_keypoint,
     with_hips_as_labelled,
 )
-from feater_mm.targets import Visibility, point_targets
+from feater_mm.targets import MeshTargets, Visibility, point_targets
 
 
 @TRANSFORMS.register_module()
@@ -243,3 +243,16 @@ class GenerateMeshTargets(BaseTransform):
             **labels,
             "label_mapping_table": {f"target_{key}": key for key in targets},
         }
+
+
+@TRANSFORMS.register_module()
+class PackMeshTargets(BaseTransform):
+    """In place of ``PackPoseInputs``, for ``StackedIterLoop``: the crop and its targets alone.
+
+    Required Keys: img, target_*
+    """
+
+    def transform(self, results: dict) -> dict:
+        targets = (torch.as_tensor(results[f"target_{key}"][0]) for key in MeshTargets._fields)
+        crop = torch.from_numpy(np.stack(cv2.split(results["img"])))
+        return {"inputs": crop, "data_samples": MeshTargets(*targets)}

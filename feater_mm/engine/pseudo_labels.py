@@ -1,15 +1,20 @@
-"""Keep a mesh model's 3D while it is fine-tuned on 2D labels, by self-distillation."""
+"""Teach 3D on photos with 2D labels, by distillation from a frozen model."""
 
 from copy import deepcopy
 from typing import Any
 
 import torch
+import torch.nn.functional as F
+from mmengine.config import Config
 from mmengine.hooks import Hook
 from mmengine.runner import Runner, load_checkpoint
-from mmpose.registry import HOOKS
+from mmpose.registry import HOOKS, MODELS
 from torch import Tensor
 
+from feater_mm import zoo
+from feater_mm.crops import CropSettings
 from feater_mm.engine.runner_parts import estimator_of
+from feater_mm.engine.stacked import normalised
 from feater_mm.errors import InputError
 from feater_mm.models.heads.mesh_head import targets_of
 from feater_mm.structures.mesh_output import MeshOutput
@@ -27,33 +32,56 @@ class PseudoLabelHook(Hook):
 
     Args:
         checkpoint: The teacher's weights. By default, those of the model's ``init_cfg``.
+        model: The teacher's name or config file, where it is not the model in training. It sees
+            the same crops, resized to its own input.
         tolerance: The teacher's mean error on a person's labelled keypoints, in crop widths, at
             which its labels count for 1/e. Where it is wrong, only the real labels supervise.
     """
 
-    def __init__(self, checkpoint: str | None = None, tolerance: float = 0.05) -> None:
-        self.checkpoint, self.tolerance = checkpoint, tolerance
+    def __init__(
+        self, checkpoint: str | None = None, model: str | None = None, tolerance: float = 0.05
+    ) -> None:
+        self.checkpoint, self.model, self.tolerance = checkpoint, model, tolerance
+        self.input_size: tuple[int, int] | None = None
 
     def before_train(self, runner: Runner) -> None:
         checkpoint = self.checkpoint or (runner.cfg.model.get("init_cfg") or {}).get("checkpoint")
         if not checkpoint:
             raise InputError("PseudoLabelHook needs a teacher. Set model.init_cfg.checkpoint.")
-        self.teacher = deepcopy(estimator_of(runner)).requires_grad_(False)
-        self.teacher.eval()
+        student = estimator_of(runner)
+        if self.model:
+            config = Config.fromfile(zoo.find_model(self.model).config)
+            self.teacher = MODELS.build(config.model).to(student.data_preprocessor.device)
+            self.input_size = CropSettings.of(config).input_size
+        else:
+            self.teacher = deepcopy(student)
+        self.teacher.requires_grad_(False).eval()
         load_checkpoint(self.teacher, checkpoint, "cpu")
 
     @torch.no_grad()
     def before_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None) -> None:
-        head, batch = self.teacher.head, self.teacher.data_preprocessor(data_batch)
-        with fast_bfloat16(batch["inputs"].device.type):
-            mesh = self.teacher(batch["inputs"], None, mode="tensor")
-        targets = targets_of(batch["data_samples"])
-        labels = self._completed(targets, mesh, head.focal)
+        head, samples = self.teacher.head, data_batch["data_samples"]
+        crops = normalised(self.teacher, data_batch["inputs"])
+        targets = MeshTargets(*(part.to(crops.device) for part in targets_of(samples)))
+        rows = (~targets.points_weights.any(1)).nonzero()[:, 0]  # those without 3D labels
+        if not len(rows):
+            return
+        crops = crops[rows]
+        if self.input_size:
+            crops = F.interpolate(crops, self.input_size[::-1], mode="bilinear")
+        with fast_bfloat16(crops.device.type):
+            mesh = head.solve_unskinned(self.teacher.extract_feat(crops)[-1])
+        labels = self._completed(MeshTargets(*(part[rows] for part in targets)), mesh, head.focal)
         labels["twists"] = head.mesh.body.twists(mesh.rotations, mesh.betas)
-        for index, has_3d in enumerate(targets.points_weights.any(1).tolist()):
-            if not has_3d:
-                own = {key: value[index, None] for key, value in labels.items()}
-                data_batch["data_samples"][index].gt_instance_labels.set_data(own)
+        merged = {
+            key: true.index_copy(0, rows, labels[key].to(true))
+            for key, true in targets._asdict().items()
+        }
+        if isinstance(samples, MeshTargets):
+            data_batch["data_samples"] = MeshTargets(**merged)
+        else:
+            for index, sample in enumerate(samples):
+                sample.gt_instance_labels.set_data({k: v[index, None] for k, v in merged.items()})
 
     def _completed(self, targets: MeshTargets, mesh: MeshOutput, focal: float) -> dict[str, Tensor]:
         """The fields of ``MeshTargets``, from the true 2D labels and the teacher's mesh."""

@@ -2,6 +2,7 @@
 
 from feater_mm.models.backbones.dinov2 import DINOv2
 from feater_mm.models.backbones.hrnet import HRNetStage3
+from feater_mm.models.backbones.pyramid import TimmPyramid
 from feater_mm.models.backbones.timm_backbone import TimmBackbone
 from feater_mm.models.dcgnet.head import DCGNetHead
 from feater_mm.models.dcgnet.network import DCGNet
@@ -35,6 +36,7 @@ __all__ = [
     "PriorLifting",
     "StageOne",
     "TimmBackbone",
+    "TimmPyramid",
     "VanillaTransformer",
     "VisibilityHeatmaps",
     "VolumeLifting",

@@ -86,10 +86,12 @@ class DINOv2(BaseModule):
         else:
             shown = F.max_pool2d(crops.abs().amax(1, keepdim=True), _PATCH).flatten(1) > _BLANK
             kept = F.pad(shown.float(), (1, 0), value=1)  # with the class token
-            if crops.is_cpu and not kernels.exporting():
-                tokens = self._encode_packed(tokens, kept > 0)
-            else:
+            if not crops.is_cpu:  # A GPU would have to wait for the count of those that are kept.
                 tokens = self._encode_masked(tokens, kept)
+            elif kernels.exporting():
+                tokens = self._encode_gathered(tokens, kept)
+            else:
+                tokens = self._encode_packed(tokens, kept > 0)
         maps = tokens[:, 1:].reshape(-1, *self.vit.patch_embed.grid_size, _WIDTH)
         return (maps.movedim(3, 1),)
 
@@ -106,16 +108,17 @@ class DINOv2(BaseModule):
         return self.vit.norm(tokens)
 
     def _encode_masked(self, tokens: Tensor, kept: Tensor) -> Tensor:
-        """The same for a graph or a GPU. A graph leaves out as many as every crop can spare."""
-        if not kernels.exporting():  # A GPU would have to wait for the count.
-            masked = partial(_attention, bias=1e4 * (kept[:, None, None] - 1))
-            return self._encode(tokens, masked) * kept[..., None]
+        """The same, where only the ``kept`` (B, N) tokens are attended to. The others become 0."""
+        masked = partial(_attention, bias=1e4 * (kept[:, None, None] - 1))
+        return self._encode(tokens, masked) * kept[..., None]
+
+    def _encode_gathered(self, tokens: Tensor, kept: Tensor) -> Tensor:
+        """The same for a graph, which leaves out as many tokens as every crop can spare."""
         total = self.vit.pos_embed.shape[1]
         count = ((kept.sum(1).max() / _GRAPH_STEP).ceil() * _GRAPH_STEP).clamp(max=total).long()
         kept, order = kept.topk(count, 1)  # type: ignore[arg-type]
         order = order[..., None].expand(-1, -1, _WIDTH)
-        masked = partial(_attention, bias=1e4 * (kept[:, None, None] - 1))
-        encoded = self._encode(tokens.gather(1, order), masked) * kept[..., None]
+        encoded = self._encode_masked(tokens.gather(1, order), kept)
         return torch.zeros_like(tokens).scatter(1, order, encoded)
 
     def _encode_packed(self, tokens: Tensor, kept: Tensor) -> Tensor:

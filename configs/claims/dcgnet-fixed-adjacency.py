@@ -1,0 +1,3 @@
+_base_ = ["dcgnet.py"]
+
+model = dict(head=dict(mesh=dict(adaptive=False)))

@@ -1,0 +1,3 @@
+_base_ = ["feater.py"]
+
+model = dict(neck=dict(num_blocks=0))
