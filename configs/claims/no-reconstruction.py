@@ -1,4 +1,4 @@
 _base_ = ["feater.py"]
 
 model = dict(head=dict(reconstruction=None, loss=dict(weights=dict(reconstruction_mse=0))))
-train_cfg = dict(compile=["neck.blocks"])
+train_cfg = dict(compile=["neck", "head.heatmap"])

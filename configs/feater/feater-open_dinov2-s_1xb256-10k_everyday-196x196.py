@@ -44,7 +44,7 @@ train_cfg = dict(
     type="StackedIterLoop",
     max_iters=steps,
     val_interval=1000,
-    compile=["backbone", "neck.blocks", "head.reconstruction.blocks.blocks"],
+    compile=["backbone", "neck", "head.heatmap", "head.reconstruction.blocks"],
 )
 optim_wrapper = dict(
     constructor="MergedGroupsConstructor",

@@ -25,8 +25,8 @@ def usable(like: Tensor, width: int) -> bool:
 
 def fast_int8(like: Tensor) -> bool:
     """Whether PyTorch multiplies int8 matrices on this device with the processor's instructions."""
-    vnni = getattr(torch.cpu, "_is_vnni_supported", bool)()
-    return usable(like, like.shape[-1]) and vnni and torch.__version__ >= "2.6"
+    has_vnni = getattr(torch.cpu, "_is_vnni_supported", bool)
+    return usable(like, like.shape[-1]) and has_vnni() and torch.__version__ >= "2.6"
 
 
 def exporting() -> bool:

@@ -15,6 +15,8 @@ def recomputed(function: Callable, *inputs: Tensor, parameters: Iterable[Tensor]
     Unlike ``torch.utils.checkpoint``, the first pass runs without gradients, and so may use a
     fused kernel, while distributed training still sees the parameters in the graph.
     """
+    if kernels.exporting():  # A compiler chooses for itself what to keep.
+        return function(*inputs)
     if torch.is_grad_enabled():
         used = tuple(parameters)
 
@@ -22,7 +24,7 @@ def recomputed(function: Callable, *inputs: Tensor, parameters: Iterable[Tensor]
             return _Recomputed.apply(function, len(parts), *parts, *used)
     else:
         run = function
-    if kernels.exporting() or inputs[0].device.type != "cpu" or len(inputs[0]) == 1:
+    if inputs[0].device.type != "cpu" or len(inputs[0]) == 1:
         return run(*inputs)
     # One sample's temporaries stay in the cache, and need no fresh pages from the system.
     return torch.cat(list(map(run, *(tensor.split(1) for tensor in inputs))))
