@@ -96,3 +96,24 @@ def write_video(path, images, times, matrix=None, **options):
         data[at : at + 20] = (np.insert(matrix, 2, 0) << 16).astype(">i4").tobytes()
         path.write_bytes(data)
     return path
+
+
+def write_yuv(path, planes, pixels, options=None, stamps=None, **tags):
+    """Planes (T, 3, H, W) of Y, Cb and Cr, as they are."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 25, {"qp": "1", "bf": "0", **(options or {})})
+        (stream.height, stream.width), stream.pix_fmt = planes.shape[2:], pixels
+        for name, value in tags.items():
+            setattr(stream.codec_context, name, value)
+        packets = []
+        for frame in planes:
+            picture = av.VideoFrame(stream.width, stream.height, pixels)
+            for plane, values in zip(picture.planes, frame, strict=True):
+                rows = np.frombuffer(plane, planes.dtype).reshape(plane.height, -1)
+                rows[:, : stream.width] = values
+            packets += stream.encode(picture)
+        for index, packet in enumerate(packets + stream.encode()):
+            packet.pts = packet.dts = stamps[index] if stamps else index
+            packet.time_base = Fraction(1, 25)
+            container.mux(packet)
+    return path

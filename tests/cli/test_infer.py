@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import signal
 from dataclasses import replace
@@ -21,7 +22,7 @@ from feater_mm.media.video import read_frames
 from feater_mm.outputs import KINDS
 from feater_mm.outputs.naming import mark_of
 from feater_mm.utils.atomic import WriteError
-from tests.clips import CAMERA, MODEL, SIZE, write_video
+from tests.clips import CAMERA, MODEL, SIZE, write_video, write_yuv
 from tests.results import walker
 
 BLACK = np.zeros((SIZE, SIZE, 3), np.uint8)
@@ -155,6 +156,15 @@ def test_the_json_is_whole_after_every_frame_and_on_a_full_disk(tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert counts == list(range(1, frames_in(result) + 1)) and 5 < len(counts) < 29
     assert list(result.parent.iterdir()) == [result]
+
+
+def test_frames_with_paired_timestamps_give_a_bvh_of_as_many(tmp_path):
+    stamps = [25 * (index // 2) for index in range(20)]  # a pair each second
+    planes = np.zeros((20, 3, SIZE, SIZE), np.uint8)
+    video = write_yuv(tmp_path / "pairs.mkv", planes, "yuv444p", stamps=stamps)
+    assert infer(plan([video], tmp_path / "out"), "bvh")
+    count = re.search(r"Frames: (\d+)", (tmp_path / "out/pairs/track_0.bvh").read_text())[1]
+    assert int(count) == pytest.approx(20, abs=1)
 
 
 def test_a_webcam_is_drawn_in_its_one_pass(monkeypatch, tmp_path):

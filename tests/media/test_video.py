@@ -2,7 +2,6 @@
 
 import io
 from dataclasses import replace
-from fractions import Fraction
 
 import av
 import cv2
@@ -12,11 +11,12 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 from feater_mm.errors import InputError
+from feater_mm.media import video
 from feater_mm.media.replay import replay
 from feater_mm.media.video import read_frames
 from feater_mm.structures.camera import Camera
 from feater_mm.structures.recorder import record
-from tests.clips import MODEL, write_video
+from tests.clips import MODEL, write_video, write_yuv
 
 UNEVEN = np.cumsum([0, *[0.04, 0.1, 0.02] * 6])
 
@@ -125,27 +125,6 @@ def test_a_webcam_is_read_until_the_end_and_released(monkeypatch, noise):
         list(read_frames(1))
 
 
-def write_yuv(path, planes, pixels, options=None, stamps=None, **tags):
-    """Planes (T, 3, H, W) of Y, Cb and Cr, as they are."""
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", 25, {"qp": "1", "bf": "0", **(options or {})})
-        (stream.height, stream.width), stream.pix_fmt = planes.shape[2:], pixels
-        for name, value in tags.items():
-            setattr(stream.codec_context, name, value)
-        packets = []
-        for frame in planes:
-            picture = av.VideoFrame(stream.width, stream.height, pixels)
-            for plane, values in zip(picture.planes, frame, strict=True):
-                rows = np.frombuffer(plane, planes.dtype).reshape(plane.height, -1)
-                rows[:, : stream.width] = values
-            packets += stream.encode(picture)
-        for index, packet in enumerate(packets + stream.encode()):
-            packet.pts = packet.dts = stamps[index] if stamps else index
-            packet.time_base = Fraction(1, 25)
-            container.mux(packet)
-    return path
-
-
 def flat_yuv(rgb, red, blue, size, bits=8):
     """One frame of one colour in [0, 1], in limited range, for these weights of luma."""
     luma = np.dot(rgb, (red, 1 - red - blue, blue))
@@ -218,7 +197,21 @@ def test_frames_that_share_a_timestamp_are_spread_evenly(shared_by, tmp_path):
     assert_allclose([frame.time for frame in read_frames(path)], np.arange(18) / 25, atol=1e-6)
 
 
-def test_mjpeg_whose_frames_carry_exif_is_read(tmp_path):
+class PictureOfAv17:
+    """PyAV 17 has no name for EXIF among the kinds of side data. Later versions read it."""
+
+    rotation = 0
+
+    @property
+    def side_data(self):
+        raise ValueError("31 is not a valid Type")
+
+
+@pytest.mark.parametrize("as_in_av_17", [False, True])
+def test_mjpeg_whose_frames_carry_exif_is_read(as_in_av_17, monkeypatch, tmp_path):
+    if as_in_av_17:
+        upright = video._upright
+        monkeypatch.setattr(video, "_upright", lambda image, _: upright(image, PictureOfAv17()))
     exif, jpeg = Image.Exif(), io.BytesIO()
     exif[0x010F] = "a maker"
     Image.new("RGB", (64, 48), (200, 40, 60)).save(jpeg, "JPEG", exif=exif)
