@@ -6,13 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from mmengine import Config
+from PIL import ExifTags, Image
 
+from feater_mm import load_clip
 from feater_mm.benchmark.complexity import build_without_smpl
 from feater_mm.cli import main
 from feater_mm.media.images import read_image
 from feater_mm.weights.files import write_weights
 from tests import clips
-from tests.photo import ASTRONAUT, BOX
+from tests.photo import ASTRONAUT, BOX, tagged
 from tests.workspace import config_of, finish, start
 
 
@@ -39,6 +41,20 @@ def test_infer_writes_an_overlay_and_json_and_goes_on_past_a_bad_file(tmp_path, 
     )
     changed = np.abs(read_image(out / "été.jpg") - read_image(ASTRONAUT).astype(int)).max(-1) > 30
     assert changed[280:380, 150:280].mean() > 0.9 and changed[:150, 400:].mean() < 0.02
+
+
+def test_results_record_each_inputs_focal_length_and_its_source(tmp_path):
+    for name, tags in (("phone", {ExifTags.Base.FocalLengthIn35mmFilm: 26}), ("plain", {})):
+        tagged(Image.open(ASTRONAUT), tmp_path / f"{name}.jpg", tags)
+    out, diagonal = tmp_path / "out", np.hypot(512, 512)
+    main(["infer", str(tmp_path), "--out", str(out), "--detector", "none", "--save", "json,npz"])
+    for name, share, source in (("phone", 26 / 43.27, "exif"), ("plain", 0.75, "assumed")):
+        document = json.loads((out / f"{name}.json").read_text())
+        focal = pytest.approx(share * diagonal, rel=1e-3)
+        assert document["frames"][0]["people"][0]["intrinsics"][0][0] == focal
+        assert (document["focal"], document["focal_source"]) == (focal, source)
+        camera = load_clip(out / f"{name}.npz").camera
+        assert (camera.focal, camera.focal_source) == (focal, source)
 
 
 def test_a_2d_model_gives_keypoints_only(tmp_path):
