@@ -11,13 +11,13 @@ import torch
 from mmengine import Config
 from torch.testing import assert_close
 
-from feater_mm import Inferencer
+from feater_mm import Inferencer, zoo
 from feater_mm.backends import Runtime, cache, choice, network
 from feater_mm.backends.eager import Backend
 from feater_mm.benchmark.complexity import build_without_smpl
 from feater_mm.errors import InputError
 from feater_mm.inference.sample import SAMPLE_BOX, SAMPLE_PHOTO
-from feater_mm.weights.files import write_weights
+from feater_mm.weights.files import read_checkpoint, write_weights
 from tests.workspace import config_of, finish, start
 
 BOXES = np.array([SAMPLE_BOX, SAMPLE_BOX + 9, SAMPLE_BOX * 0.9])
@@ -83,6 +83,23 @@ def test_int8_is_used_only_if_the_vertices_hardly_move(precision, monkeypatch, r
     assert Inferencer(**options).backend.dtype == "float32"
     said = sum("Running in float32" in str(warning.message) for warning in recwarn)
     assert said == (precision == "reduced")
+
+
+@pytest.mark.parametrize("calibrated", [True, False])
+def test_reduced_precision_keeps_the_mesh_without_a_16_bit_type(calibrated, tmp_path, recwarn):
+    weights = None
+    if not calibrated:  # as after fine-tuning
+        state = read_checkpoint(zoo.find_model("feater-open").weights)["state_dict"]
+        state = {k: 1.001 * v if v.ndim == 2 and "backbone" in k else v for k, v in state.items()}
+        write_weights(weights := tmp_path / "tuned.pth", state)
+    exact, reduced = (  # ONNX Runtime has no 16-bit type on any processor.
+        Inferencer(weights=weights, backend=backend, precision=precision, device="cpu")
+        for backend, precision in (("torch", "full"), ("onnxruntime", "reduced"))
+    )
+    shift = shift_mm(reduced(SAMPLE_PHOTO, BOXES), exact(SAMPLE_PHOTO, BOXES))
+    assert shift < (12 if calibrated else 0.1)
+    assert reduced.backend.dtype == ("int8" if calibrated else "float32")
+    assert any("Running in float32" in str(w.message) for w in recwarn) != calibrated
 
 
 def test_a_model_trained_in_bfloat16_is_never_run_in_float16(monkeypatch):
