@@ -31,7 +31,6 @@ synthetic.data_root = "data/synthetic/large"
 train_dataloader = dict(
     batch_size=256,
     num_workers=12,
-    pin_memory=True,
     dataset=dict(
         datasets=[*photos, synthetic],
         ratios=[0.33, 0.18, 0.11, 0.38],
