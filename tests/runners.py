@@ -5,6 +5,10 @@ from mmengine.runner import Runner
 
 from tests.workspace import config_of, offline
 
+NO_VALIDATION = dict.fromkeys(
+    ("val_cfg", "val_dataloader", "val_evaluator", "default_hooks.checkpoint")
+)
+
 
 def runner_from(config, folder, **options):
     config = Config.fromfile(config)
@@ -15,6 +19,6 @@ def runner_from(config, folder, **options):
 
 def runner_of(name, folder, steps=1, **options):
     """A named model that trains for some steps of one sample, with no download."""
-    loop = dict(_delete_=True, type="StackedIterLoop", max_iters=steps)
+    loop = dict(_delete_=True, type="ResumableIterLoop", max_iters=steps)
     options = offline(name) | {"train_dataloader.batch_size": 1, "train_cfg": loop} | options
     return runner_from(config_of(name), folder, **options)

@@ -10,7 +10,7 @@ import torch
 from feater_mm import Inferencer
 from feater_mm.cli import main
 from tests.photo import ASTRONAUT, BOX
-from tests.runners import runner_of
+from tests.runners import NO_VALIDATION, runner_of
 from tests.workspace import as_arguments, config_of, offline, tool
 
 DEVICE = os.environ.get("FEATER_TEST_DEVICE", "cuda")
@@ -46,8 +46,7 @@ def test_reduced_precision_stays_near():
 @pytest.mark.parametrize("name", ONE_OF_EACH_HEAD)
 def test_each_head_trains_a_step_in_each_precision(name, wrapper, workspace, tmp_path, monkeypatch):
     monkeypatch.chdir(workspace)
-    options = dict.fromkeys(("val_cfg", "val_dataloader", "val_evaluator"))
-    options |= {"optim_wrapper.type": wrapper, "default_hooks.checkpoint": None}
+    options = NO_VALIDATION | {"optim_wrapper.type": wrapper}
     if wrapper == "AmpOptimWrapper":
         if DEVICE != "cuda":
             pytest.skip("MMEngine has float16 on GPUs only")
@@ -61,8 +60,33 @@ def test_each_head_trains_a_step_in_each_precision(name, wrapper, workspace, tmp
     assert any(moment["exp_avg"].any() for moment in moments)
 
 
+def test_a_cuda_graph_trains_as_eager_steps_do(workspace, tmp_path, monkeypatch):
+    monkeypatch.chdir(workspace)
+    # The two would draw other random numbers, and Adam would magnify their rounding.
+    monkeypatch.setattr("feater_mm.models.heads.prior_lifting._STEP_NOISE", 0)
+    monkeypatch.setattr("torch.nn.Dropout.forward", lambda self, values: values)
+    options = NO_VALIDATION | {
+        "model.head.reconstruction.mask_ratio": 0,
+        "train_dataloader.batch_size": 4,
+        "optim_wrapper.type": "OptimWrapper",
+        "optim_wrapper.optimizer": dict(_delete_=True, type="SGD", lr=0.02, weight_decay=0),
+        "param_scheduler": None,
+    }
+
+    def trained(steps, graph):
+        loop = dict(_delete_=True, type="StackedIterLoop", max_iters=steps, cuda_graph=graph)
+        runner = runner_of(
+            "feater-open-tiny", tmp_path / f"{steps}{graph}", **options, train_cfg=loop
+        )
+        return torch.nn.utils.parameters_to_vector(runner.train().parameters()).detach()
+
+    once, eager, graphed = trained(1, False), trained(3, False), trained(3, True)
+    assert (graphed - eager).norm() < 0.3 * (eager - once).norm()
+
+
 def test_two_ranks_share_one_gpu(workspace, tmp_path):
     options = as_arguments(offline("feater-open") | {"train_cfg.max_iters": 2})
+    options.append("train_cfg.compile=[]")
     arguments = config_of("feater-open"), 2, "--work-dir", tmp_path, *options
     first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     log = tool("dist_train.sh", *arguments, cwd=workspace, CUDA_VISIBLE_DEVICES=first)

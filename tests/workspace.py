@@ -98,10 +98,10 @@ def offline(name):
     options["train_dataloader.batch_size"] = 2
     if name.startswith("dcgnet-open"):
         return options
+    if name.startswith("feater-open-tiny"):
+        return options | {"model.backbone.pretrained": False}
     if name.startswith("feater-open"):
-        return options | {
-            "model.init_cfg": None,
-        }
+        return options | {"model.init_cfg": None}
     return options | {"model.init_cfg": None, "model.backbone.init_cfg": None}
 
 

@@ -97,7 +97,7 @@ optim_wrapper = dict(
         custom_keys={"head.heatmap": dict(lr_mult=2.5), "head.lifting.prior": dict(lr_mult=0.1)}
     ),
 )
-# The rate stays constant. The next stage starts from the mean of the last eight checkpoints.
+# The rate stays constant. The next stage starts from the mean of the last 15 checkpoints.
 param_scheduler = [dict(type="LinearLR", start_factor=0.02, end=60, by_epoch=False)]
-default_hooks = dict(checkpoint=dict(interval=200, max_keep_ckpts=8))
+default_hooks = dict(checkpoint=dict(interval=100, max_keep_ckpts=15))
 auto_scale_lr = dict(base_batch_size=40)

@@ -21,6 +21,15 @@ Models:
     Dataset: COCO val2017, 966 people
     Metrics: {AP: 51.2}
   Packaged Weights: weights/data/feater-open.pth
+- Name: feater-open-tiny_mobilenetv4-s_1xb256-5k_everyday-224x224
+  Alias: feater-open-tiny
+  In Collection: FeatER
+  Config: configs/feater/feater-open-tiny_mobilenetv4-s_1xb256-5k_everyday-224x224.py
+  Metadata:
+    Parameters: 5607018
+    FLOPs: 563579458
+    Training Data: [COCO, Stanford40, LSP, Synthetic people]
+  Results: []
 - Name: feater_hrnet-w32-s3_8xb64-210e_coco-256x192
   Alias: feater-coco
   In Collection: FeatER

@@ -13,6 +13,8 @@ from typing import Any
 import torch
 from mmengine.dataset import pseudo_collate
 from mmengine.registry import FUNCTIONS
+from mmengine.structures import InstanceData
+from mmpose.structures import PoseDataSample
 from torch import Tensor
 from torch.utils.data import default_collate
 
@@ -23,11 +25,17 @@ from feater_mm.targets import MeshTargets
 def packed_collate(samples: Sequence[dict]) -> dict:
     """``pseudo_collate``, whose result travels as one buffer for each type of number.
 
-    The samples of ``PackMeshTargets`` are stacked instead.
+    The samples of ``PackMeshTargets`` are stacked instead, and one data sample holds all labels.
     """
-    if isinstance(samples[0].get("data_samples"), MeshTargets):
-        return default_collate(list(samples))
+    if "targets" in samples[0]:
+        stacked = default_collate(list(samples))
+        return {"inputs": stacked["inputs"], "data_samples": as_samples(stacked["targets"])}
     return _Batch(pseudo_collate(samples))
+
+
+def as_samples(targets: MeshTargets) -> list[PoseDataSample]:
+    """A batch's labels, in the form that an estimator takes."""
+    return [PoseDataSample(gt_instance_labels=InstanceData(**targets._asdict()))]
 
 
 class _Batch(dict):

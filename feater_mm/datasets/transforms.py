@@ -247,7 +247,9 @@ class GenerateMeshTargets(BaseTransform):
 
 @TRANSFORMS.register_module()
 class PackMeshTargets(BaseTransform):
-    """In place of ``PackPoseInputs``, for ``StackedIterLoop``: the crop and its targets alone.
+    """In place of ``PackPoseInputs``, in training: the crop and its targets, for ``packed_collate``.
+
+    Making a ``PoseDataSample`` of each crop takes as long as all of its augmentation.
 
     Required Keys: img, target_*
     """
@@ -255,4 +257,4 @@ class PackMeshTargets(BaseTransform):
     def transform(self, results: dict) -> dict:
         targets = (torch.as_tensor(results[f"target_{key}"][0]) for key in MeshTargets._fields)
         crop = torch.from_numpy(np.stack(cv2.split(results["img"])))
-        return {"inputs": crop, "data_samples": MeshTargets(*targets)}
+        return {"inputs": crop, "targets": MeshTargets(*targets)}

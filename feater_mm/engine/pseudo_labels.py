@@ -73,15 +73,11 @@ class PseudoLabelHook(Hook):
             mesh = head.solve_unskinned(self.teacher.extract_feat(crops)[-1])
         labels = self._completed(MeshTargets(*(part[rows] for part in targets)), mesh, head.focal)
         labels["twists"] = head.mesh.body.twists(mesh.rotations, mesh.betas)
-        merged = {
-            key: true.index_copy(0, rows, labels[key].to(true))
-            for key, true in targets._asdict().items()
-        }
-        if isinstance(samples, MeshTargets):
-            data_batch["data_samples"] = MeshTargets(**merged)
-        else:
-            for index, sample in enumerate(samples):
-                sample.gt_instance_labels.set_data({k: v[index, None] for k, v in merged.items()})
+        sizes = [len(sample.gt_instance_labels) for sample in samples]
+        for key, true in targets._asdict().items():
+            merged = true.index_copy(0, rows, labels[key].to(true))
+            for sample, own in zip(samples, merged.split(sizes), strict=True):
+                sample.gt_instance_labels[key] = own
 
     def _completed(self, targets: MeshTargets, mesh: MeshOutput, focal: float) -> dict[str, Tensor]:
         """The fields of ``MeshTargets``, from the true 2D labels and the teacher's mesh."""

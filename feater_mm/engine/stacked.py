@@ -1,7 +1,4 @@
-"""Train on batches that are a few stacked tensors, which is fast enough to keep a GPU busy.
-
-A list of ``PoseDataSample`` costs more in Python than a small model does on a GPU.
-"""
+"""Train on stacked batches, fast enough to keep a GPU busy with a small model."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -13,8 +10,10 @@ from mmengine.optim import AmpOptimWrapper
 from mmpose.registry import LOOPS
 from torch import Tensor, nn
 
+from feater_mm.datasets.collate import as_samples
 from feater_mm.engine.loops import ResumableIterLoop
 from feater_mm.engine.runner_parts import estimator_of
+from feater_mm.models.heads.mesh_head import targets_of
 from feater_mm.targets import MeshTargets
 
 _WARM_UP_STEPS = 3  # They compile, choose kernels and fill caches, which a graph cannot hold.
@@ -50,15 +49,11 @@ class StackedIterLoop(ResumableIterLoop):
         self._update: Callable[[list[Tensor]], dict[str, Tensor]] | None = None
 
     def run_iter(self, data_batch: Any) -> None:
-        if not isinstance(data_batch["data_samples"], MeshTargets):
+        if not isinstance(data_batch["inputs"], Tensor):
             return super().run_iter(data_batch)
-        device = estimator_of(self.runner).data_preprocessor.device
-        parts = data_batch["inputs"], *data_batch["data_samples"]
-        crops, *labels = (part.to(device, non_blocking=True) for part in parts)
-        batch = {"inputs": crops, "data_samples": MeshTargets(*labels)}
+        batch = estimator_of(self.runner).data_preprocessor.cast_data(data_batch)
         self.runner.call_hook("before_train_iter", batch_idx=self._iter, data_batch=batch)
-
-        new = [crops, *batch["data_samples"]]  # A hook may have replaced the labels.
+        new = [batch["inputs"], *targets_of(batch["data_samples"])]
         losses = {name: loss.detach().clone() for name, loss in self._train_on(new).items()}
         self._earlier.append(new)
         draws = np.random.default_rng([self.runner.seed, self._iter]).random(self.echoes)
@@ -77,7 +72,7 @@ class StackedIterLoop(ResumableIterLoop):
     def _losses(self, batch: list[Tensor]) -> dict[str, Tensor]:
         model, estimator = self.runner.model, estimator_of(self.runner)
         with self.runner.optim_wrapper.optim_context(model):
-            losses = model(batch[0], MeshTargets(*batch[1:]), mode="loss")
+            losses = model(batch[0], as_samples(MeshTargets(*batch[1:])), mode="loss")
         return estimator.parse_losses(losses)[1]
 
     def _eager_update(self, batch: list[Tensor]) -> dict[str, Tensor]:

@@ -293,10 +293,10 @@ def test_a_loss_that_stays_infinite_ends_the_run_though_a_scaler_skips_its_steps
 
 
 def test_fine_tuning_needs_none_of_the_weights_that_it_replaces(tmp_path):
-    gone = {"model.head.lifting.prior.init_cfg.checkpoint": "gone.pth"}
+    gone = {"model.head.lifting.prior.init_cfg": dict(type="Pretrained", checkpoint="gone.pth")}
     with pytest.raises(InputError, match=r"gone\.pth.*train_pose_prior"):
         runner_of("feater-open", tmp_path, **gone).train()
-    gone |= {"model.init_cfg": dict(type="WarmStart", checkpoint="gone.pth", new_parts=[])}
+    gone |= {"model.init_cfg": dict(type="Pretrained", checkpoint="gone.pth")}
     gone |= {"model.backbone.pretrained": "gone.safetensors", "load_from": "feater://feater-open"}
     tuned = runner_of("feater-open", tmp_path, **gone).train().cpu().state_dict()
     packaged = read_checkpoint(zoo.find_model("feater-open").weights)["state_dict"]

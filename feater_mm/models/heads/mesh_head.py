@@ -40,10 +40,8 @@ _LANDMARK_ELSE_POINT = [
 _MIN_PEAK_SCORE = 0.05  # Below it, a heatmap's peak gives way to the lifting head's guess.
 
 
-def targets_of(samples: list[PoseDataSample] | MeshTargets) -> MeshTargets:
+def targets_of(samples: list[PoseDataSample]) -> MeshTargets:
     """A batch's labels."""
-    if isinstance(samples, MeshTargets):
-        return samples
     labels = [sample.gt_instance_labels for sample in samples]
     return MeshTargets(*(torch.cat([x[key] for x in labels]) for key in MeshTargets._fields))
 
