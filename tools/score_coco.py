@@ -1,34 +1,27 @@
 """The keypoint AP of what `feater infer` returns by default, on photos with COCO-format labels."""
 
 import argparse
-import contextlib
-import io
 from pathlib import Path
 
-import numpy as np
-from mmpose.datasets.datasets.utils import parse_pose_metainfo
 from tqdm import tqdm
-from xtcocotools.coco import COCO
-from xtcocotools.cocoeval import COCOeval
 
-from feater_mm import Inferencer, Person
+from feater_mm import Inferencer, zoo
 from feater_mm.errors import InputError, exit_on_input_error
+from feater_mm.evaluation.keypoint_ap import KeypointAP, coco_result
 from feater_mm.geometry.skeleton import COCO_NAMES
-from feater_mm.weights.meta import COCO_METAINFO
-
-LEAST_SCORE = 0.2  # of the keypoints whose mean ranks a person, as in MMPose's CocoMetric
 
 
-def result(person: Person, image_id: int) -> dict:
-    """An entry of COCO's results."""
-    scores = person.keypoint_scores
-    sure = scores[scores > LEAST_SCORE]
-    return {
-        "image_id": image_id,
-        "category_id": 1,
-        "keypoints": np.column_stack([person.keypoints, scores]).ravel().tolist(),
-        "score": float(person.score * sure.sum() / max(len(sure), 1)),
-    }
+def results_of(
+    inferencer: Inferencer, metric: KeypointAP, photos: Path, detect: bool
+) -> list[dict]:
+    """COCO's results for every photo of the labels."""
+    results = []
+    for image_id, image in tqdm(metric.truth.imgs.items(), disable=None, leave=False):
+        people = [p for p in metric.truth.imgToAnns[image_id] if any(p["keypoints"][2::3])]
+        boxes = [[x, y, x + w, y + h] for x, y, w, h in (person["bbox"] for person in people)]
+        found = inferencer(photos / image["file_name"], None if detect else boxes)
+        results += [coco_result(image_id, p.keypoints, p.keypoint_scores, p.score) for p in found]
+    return results
 
 
 def main() -> None:
@@ -38,29 +31,21 @@ def main() -> None:
     parser.add_argument(
         "--detect", action="store_true", help="use the detector, not the true boxes"
     )
-    parser.add_argument("--model", default="feater-open")
-    parser.add_argument("--weights")
+    parser.add_argument("--model", help="default: each model that ships weights")
+    parser.add_argument("--weights", help="of --model, or of feater-open")
     parser.add_argument("--precision", default="auto")
     args = parser.parse_args()
 
-    with contextlib.redirect_stdout(io.StringIO()):
-        truth = COCO(str(args.labels))
-    inferencer = Inferencer(args.model, args.weights, precision=args.precision)
-    if tuple(inferencer.keypoint_names) != COCO_NAMES:
-        raise InputError(f"{args.model}: expected a model of COCO's 17 keypoints.")
-    results = []
-    for image_id, image in tqdm(truth.imgs.items(), disable=None):
-        people = [p for p in truth.imgToAnns[image_id] if any(p["keypoints"][2::3])]
-        boxes = [[x, y, x + w, y + h] for x, y, w, h in (person["bbox"] for person in people)]
-        found = inferencer(args.photos / image["file_name"], None if args.detect else boxes)
-        results += [result(person, image_id) for person in found]
-    if not results:
-        raise InputError(f"{args.labels}: nobody was found in its photos.")
-    with contextlib.redirect_stdout(io.StringIO()):
-        sigmas = parse_pose_metainfo(COCO_METAINFO)["sigmas"]
-        evaluation = COCOeval(truth, truth.loadRes(results), "keypoints", sigmas)
-        evaluation.evaluate(), evaluation.accumulate(), evaluation.summarize()
-    print(f"AP {100 * evaluation.stats[0]:.1f} AR {100 * evaluation.stats[5]:.1f}")
+    names = [args.model or "feater-open"]
+    if not (args.model or args.weights):
+        names = [model.name for model in zoo.list_models() if model.weights]
+    metric = KeypointAP(args.labels)
+    for name in names:
+        inferencer = Inferencer(name, args.weights, precision=args.precision)
+        if tuple(inferencer.keypoint_names) != COCO_NAMES:
+            raise InputError(f"{name}: expected a model of COCO's 17 keypoints.")
+        (score,) = metric(results_of(inferencer, metric, args.photos, args.detect))
+        print(f"{name}: AP {score:.1f}")
 
 
 if __name__ == "__main__":

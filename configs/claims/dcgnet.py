@@ -8,9 +8,11 @@ model = dict(
         _delete_=True,
         type="DCGNetHead",
         in_channels=960,
-        initial=dict(type="MeshRegressor", in_channels=960, focal=_base_.focal),
+        initial=dict(type="MeshRegressor", in_channels=960, focal=_base_.focal, scores=True),
         mesh=dict(type="DCGNet", body="open"),
-        loss=dict(type="MeshLoss", weights=dict(vertices=1.0, mesh_joints=1.0, projected=1.0)),
+        loss=dict(
+            type="MeshLoss", weights=dict(vertices=1.0, mesh_joints=1.0, projected=1.0, scores=0.03)
+        ),
     ),
     test_cfg=dict(flip_test=False),
 )

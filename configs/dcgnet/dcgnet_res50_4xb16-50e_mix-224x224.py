@@ -12,11 +12,13 @@ model = dict(
         type="DCGNetHead",
         in_channels=2048,
         picture_channels=64,
-        initial=dict(type="MeshRegressor", in_channels=2048),
+        initial=dict(type="MeshRegressor", in_channels=2048, scores=True),
         mesh=dict(
             type="DCGNet", body="data/smpl", widths=(64, 128, 128, 256, 256, 256), units=(2,) * 6
         ),
-        loss=dict(type="MeshLoss", weights=dict(vertices=1.0, mesh_joints=1.0, projected=1.0)),
+        loss=dict(
+            type="MeshLoss", weights=dict(vertices=1.0, mesh_joints=1.0, projected=1.0, scores=0.03)
+        ),
     ),
     test_cfg=dict(flip_test=False),
 )

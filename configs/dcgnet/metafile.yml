@@ -9,8 +9,8 @@ Models:
   In Collection: DC-GNet
   Config: configs/dcgnet/dcgnet_res50_4xb16-50e_mix-224x224.py
   Metadata:
-    Parameters: 32106595
-    FLOPs: 4347296096
+    Parameters: 32146570
+    FLOPs: 4347336032
     Training Data: [Human3.6M, UP-3D, MPI-INF-3DHP, COCO, LSP, MPII]
   Results: []
   Paper Figures:
@@ -35,8 +35,8 @@ Models:
   In Collection: DC-GNet
   Config: configs/dcgnet/ablations/dcgnet-fixed-adjacency.py
   Metadata:
-    Parameters: 32014955
-    FLOPs: 4323367264
+    Parameters: 32054930
+    FLOPs: 4323407200
     Training Data: [Human3.6M, UP-3D, MPI-INF-3DHP, COCO, LSP, MPII]
   Results: []
 - Name: dcgnet-no-completion
@@ -44,8 +44,8 @@ Models:
   In Collection: DC-GNet
   Config: configs/dcgnet/ablations/dcgnet-no-completion.py
   Metadata:
-    Parameters: 32106595
-    FLOPs: 4347296096
+    Parameters: 32146570
+    FLOPs: 4347336032
     Training Data: [Human3.6M, UP-3D, MPI-INF-3DHP, COCO, LSP, MPII]
   Results: []
 - Name: dcgnet-open-fixed-adjacency

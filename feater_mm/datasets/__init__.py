@@ -10,7 +10,13 @@ from feater_mm.datasets.augmentation import (
     RandomNoisePatch,
     RandomPoorPicture,
 )
-from feater_mm.datasets.clutter import RandomBystander, RandomCutOff, RandomOccluder, RandomUpright
+from feater_mm.datasets.clutter import (
+    CoverLimb,
+    RandomBystander,
+    RandomCutOff,
+    RandomOccluder,
+    RandomUpright,
+)
 from feater_mm.datasets.coco_format import CocoFormatDataset
 from feater_mm.datasets.collate import packed_collate
 from feater_mm.datasets.lsp import LspDataset
@@ -28,6 +34,7 @@ from feater_mm.datasets.transforms import (
 __all__ = [
     "ClippedNormalBBoxTransform",
     "CocoFormatDataset",
+    "CoverLimb",
     "GenerateMeshTargets",
     "HipsAsLabelled",
     "KeypointsToPoints",

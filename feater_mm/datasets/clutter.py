@@ -17,6 +17,11 @@ from feater_mm.synthetic.photos import Photos
 _TORSO = [
     POINT[name] for name in ("left_shoulder", "right_shoulder", "right_photo_hip", "left_photo_hip")
 ]
+_LIMBS = [
+    [POINT[f"{side}_{joint}"] for joint in limb]
+    for side in ("left", "right")
+    for limb in (("shoulder", "elbow", "wrist"), ("hip", "knee", "ankle"))
+]
 
 
 def _paste(results: dict, layer: np.ndarray, mask: np.ndarray) -> dict:
@@ -132,6 +137,26 @@ class RandomOccluder(BaseTransform):
         spread = np.random.uniform(0.03, 0.16, 2) * (high - low).max()
         corners = np.random.uniform(low, high) + spread * np.random.randn(8, 2)
         hull = cv2.convexHull(corners.astype(np.float32))
+        return _paste_scenery(results, self.photos, hull)
+
+
+@TRANSFORMS.register_module()
+class CoverLimb(BaseTransform):
+    """Hide one whole arm or leg under a piece of ``scenery``, to test a model on occlusion.
+
+    Required Keys: img, bbox, keypoints
+    Modified Keys: img; optionally visibility
+    """
+
+    def __init__(self, scenery: str) -> None:
+        self.photos = Photos(Path(scenery))
+
+    def transform(self, results: dict) -> dict:
+        joints = results["keypoints"][0, _LIMBS[np.random.randint(len(_LIMBS))]]
+        joints[0] = (joints[0] + joints[1]) / 2  # The trunk stays in view.
+        reach = 0.06 * np.ptp(results["bbox"].reshape(2, 2), axis=0).max()
+        corners = joints[:, None] + reach * np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]])
+        hull = cv2.convexHull(corners.reshape(-1, 2).astype(np.float32))
         return _paste_scenery(results, self.photos, hull)
 
 

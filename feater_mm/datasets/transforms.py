@@ -247,7 +247,7 @@ class GenerateMeshTargets(BaseTransform):
 
 @TRANSFORMS.register_module()
 class PackMeshTargets(BaseTransform):
-    """In place of ``PackPoseInputs``, in training: the crop and its targets, for ``packed_collate``.
+    """In place of ``PackPoseInputs``, in training: a crop and its targets, for ``packed_collate``.
 
     Making a ``PoseDataSample`` of each crop takes as long as all of its augmentation.
 

@@ -42,6 +42,7 @@ _OKS_SIGMAS = {
     **{"wrist": 0.062, "hip": 0.107, "knee": 0.087, "ankle": 0.089},
 }
 _PERSON_SCALE = 0.47  # the square root of a typical person's area, in crop widths
+_NEAR = 0.1  # crop widths, about the three cells within which a heatmap scores its landmark
 _OKS_TOLERANCES = [
     2 * _PERSON_SCALE * _OKS_SIGMAS.get(POINT_NAMES[point].rpartition("_")[2], 0.07)
     for point in LANDMARKS_WITH_HEELS
@@ -64,6 +65,7 @@ class SurfacePrediction(NamedTuple):
     vertices: Tensor  # (B, V, 3)
     points_cam: Tensor  # (B, P, 3)
     points_uv: Tensor  # (B, P, 2) their projections
+    point_scores: Tensor  # (B, P)
     mesh: DCGNet
 
 
@@ -255,7 +257,20 @@ def projected(prediction: SurfacePrediction, targets: MeshTargets) -> Tensor:
     return labelled_mean(errors, targets.uvd_weights[..., :2])
 
 
-_SURFACE_TERMS = (vertices, mesh_joints, projected)
+def scores(prediction: SurfacePrediction, targets: MeshTargets) -> Tensor:
+    """Cross-entropy of whether each point shows, and is projected near its label."""
+    errors = (prediction.points_uv.detach() - targets.uvd[..., :2]).norm(dim=-1)
+    states = targets.visibility
+    unseen = (states == Visibility.ABSENT) | (states == Visibility.HIDDEN)
+    found = (errors < _NEAR) & ~unseen
+    known = torch.maximum(targets.uvd_weights[..., 0], unseen.float())
+    # Unlike the cross-entropy of probabilities, this passes a NaN on, which stops the run clearly.
+    logits = prediction.point_scores.logit(1e-6)
+    entropy = F.binary_cross_entropy_with_logits(logits, found.float(), reduction="none")
+    return labelled_mean(entropy, known)
+
+
+_SURFACE_TERMS = (vertices, mesh_joints, projected, scores)
 TERMS: dict[str, Callable[[Any, MeshTargets], Tensor]] = {
     term.__name__: term
     for term in (
@@ -266,7 +281,8 @@ TERMS: dict[str, Callable[[Any, MeshTargets], Tensor]] = {
     )
 }
 LABELS_NEEDED = {
-    **dict.fromkeys(("uvd", "volumes", "heatmaps", "keypoints", "visibility", "projected"), "2D"),
+    **dict.fromkeys(("uvd", "volumes", "heatmaps", "keypoints", "visibility"), "2D"),
+    **dict.fromkeys(("projected", "scores"), "2D"),
     **dict.fromkeys(("joints", "mesh_joints", "bone_directions", "camera", "depth_hints"), "3D"),
     **dict.fromkeys(("betas", "rotations", "vertices"), "body"),
     "twists": "twist",

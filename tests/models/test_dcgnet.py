@@ -13,8 +13,9 @@ from feater_mm.cli import main
 from feater_mm.geometry.skeleton import POINT
 from feater_mm.inference.sample import SAMPLE_BOX, SAMPLE_PHOTO
 from feater_mm.media.images import read_image
-from feater_mm.models import DCGNet
+from feater_mm.models import DCGNet, MeshRegressor, losses
 from feater_mm.models.dcgnet.layers import Adjacency
+from feater_mm.targets import MeshTargets, Visibility
 from feater_mm.weights.files import write_weights
 from tests.clips import pose, write_video
 from tests.graphs import run_onnx
@@ -56,6 +57,28 @@ def test_adjacency_starts_as_the_meshs_and_learns_distant_negative_ties(network)
     layer(identity)[0, a, b].backward()
     layer.spread.data -= layer.spread.grad
     assert matrix[a, b] == 0 > layer(identity)[0, a, b]
+
+
+def test_a_score_is_taught_whether_its_point_shows_and_is_near():
+    states = ["VISIBLE", "PRESENT", "VISIBLE", "HIDDEN", "ABSENT", "UNKNOWN"]
+    uvd = torch.zeros(1, 6, 3)
+    uvd[0, 2, 0] = 0.2
+    targets = MeshTargets(*[None] * len(MeshTargets._fields))._replace(
+        uvd=uvd,
+        uvd_weights=torch.tensor([[1.0, 1, 1, 1, 0, 0]])[..., None],
+        visibility=torch.tensor([[Visibility[state] for state in states]]),
+    )
+    scores = torch.full((1, 6), 0.5, requires_grad=True)
+    prediction = losses.SurfacePrediction(None, None, torch.zeros(1, 6, 2), scores, None)
+    losses.scores(prediction, targets).backward()
+    assert scores.grad[0].sign().tolist() == [-1, -1, 1, 1, 1, 0]
+
+
+def test_the_first_versions_regressor_loads_and_keeps_its_scores_of_1():
+    old, new, maps = MeshRegressor(8), MeshRegressor(8, scores=True), torch.randn(2, 8, 3, 3)
+    assert new(maps)[2].max() < 0.99
+    new.load_state_dict(old.state_dict())
+    assert_close(new(maps), old(maps), atol=0, rtol=0)
 
 
 def untrained(name, folder):

@@ -57,7 +57,7 @@ class DCGNetHead(MeshHead):
         initial: A ``MeshRegressor``, which trains along; or a ``FeatERMeshHead``, which is frozen,
             and whose 2D keypoints are kept.
         mesh: The ``DCGNet``. The initial head takes its body.
-        loss: A ``MeshLoss`` of ``vertices``, ``mesh_joints`` and ``projected``.
+        loss: A ``MeshLoss`` of ``vertices``, ``mesh_joints``, ``projected`` and ``scores``.
         completion: The chance, in training, that each of nine limbs is hidden from the network.
         hidden_in_tests: Hide the limb from this joint on, outside training, to measure completion.
     """
@@ -91,7 +91,7 @@ class DCGNetHead(MeshHead):
         return self
 
     def _regressed(self, maps: Tensor) -> tuple[MeshOutput, Tensor]:
-        body, (offsets, camera) = self.mesh.body, self.initial(maps)
+        body, (offsets, camera, scores) = self.mesh.body, self.initial(maps)
         with full_precision(maps):
             facing = constant(UPRIGHT_FROM_CAM, offsets)
             still = torch.cat(
@@ -104,7 +104,7 @@ class DCGNetHead(MeshHead):
                 zero[:, 0].expand(-1, NUM_BETAS),
                 (body.point_template - pelvis) @ facing + zero,
                 zero,
-                zero[:, 0].expand(-1, len(body.point_template)) + 1,
+                scores,
             )
             mesh = self._moved(template, self.mesh.up0 @ offsets, camera)
         return mesh, camera
@@ -212,5 +212,7 @@ class DCGNetHead(MeshHead):
             # As in inference, a refined mesh is placed where it fits the keypoints.
             camera = self._camera_of(mesh).detach() if self.refines else start.camera
             uv = cam_to_uv(mesh.points_cam, camera, self.focal)
-            prediction = SurfacePrediction(mesh.vertices, mesh.points_cam, uv, self.mesh)
+            prediction = SurfacePrediction(
+                mesh.vertices, mesh.points_cam, uv, mesh.point_scores, self.mesh
+            )
             return self.loss_module(prediction, targets)
