@@ -1,6 +1,7 @@
 """Compare the runs of configs/claims, with bootstrap intervals and a plot (docs/claims.md)."""
 
 import argparse
+import contextlib
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -63,7 +64,8 @@ class Run:
 
     @torch.no_grad()
     def _predictions(self, dataset_config: dict) -> Iterator[Any]:
-        dataset = DATASETS.build(dataset_config)
+        with contextlib.redirect_stdout(None):  # COCO's reader would print into the tables.
+            dataset = DATASETS.build(dataset_config)
         np.random.seed(0)  # Every model has the same limbs covered.
         for start in range(0, len(dataset), BATCH):
             samples = [dataset[i] for i in range(start, min(start + BATCH, len(dataset)))]
@@ -73,7 +75,9 @@ class Run:
         results = []
         for sample in self._predictions(self.config.test_dataloader.dataset):
             found = sample.pred_instances
-            results.append(coco_result(sample.img_id, *found.keypoints, *found.keypoint_scores, 1))
+            results.append(
+                coco_result(sample.img_id, found.keypoints[0], found.keypoint_scores[0], 1)
+            )
         return KeypointAP(self.config.test_evaluator.ann_file)(results, RESAMPLES)
 
     def _errors(self, covered: bool) -> list[dict]:

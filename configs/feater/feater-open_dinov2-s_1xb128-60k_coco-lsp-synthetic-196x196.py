@@ -3,11 +3,7 @@
 _base_ = ["feater-open_dinov2-s_1xb256-10k_everyday-196x196.py"]
 
 # Not load_from, which --resume drops even where there is nothing to resume yet.
-model = dict(
-    init_cfg=dict(_delete_=True, type="Pretrained", checkpoint="feater://feater-open"),
-    backbone=dict(frozen_blocks=0, drop_path=0.1),
-    head=dict(lifting=dict(prior=dict(init_cfg=None))),
-)
+model = dict(init_cfg=dict(checkpoint="feater://feater-open"), backbone=dict(frozen_blocks=0))
 
 coco, _, lsp, synthetic = _base_.train_dataloader.dataset.datasets
 coco.update(
@@ -17,7 +13,6 @@ coco.update(
 )
 train_dataloader = dict(
     batch_size=128,
-    num_workers=12,
     dataset=dict(datasets=[coco, lsp, synthetic], ratios=[0.55, 0.1, 0.35]),
 )
 

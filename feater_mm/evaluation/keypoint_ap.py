@@ -1,7 +1,6 @@
 """COCO's keypoint AP of a list of results, also over resampled photos."""
 
 import contextlib
-import io
 from pathlib import Path
 
 import numpy as np
@@ -26,15 +25,11 @@ def coco_result(image_id: int, keypoints: np.ndarray, scores: np.ndarray, box_sc
     }
 
 
-def _quietly() -> contextlib.AbstractContextManager:
-    return contextlib.redirect_stdout(io.StringIO())
-
-
 class KeypointAP:
     """Scores results against a file of labels, in percent."""
 
     def __init__(self, labels: Path) -> None:
-        with _quietly():
+        with contextlib.redirect_stdout(None):
             self.labels, self.truth = labels, COCO(str(labels))
 
     def __call__(self, results: list[dict], resamples: int = 0) -> np.ndarray:
@@ -45,7 +40,7 @@ class KeypointAP:
         if not results:
             raise InputError(f"{self.labels}: nobody was found in its photos.")
         sigmas = parse_pose_metainfo(COCO_METAINFO)["sigmas"]
-        with _quietly():
+        with contextlib.redirect_stdout(None):
             evaluation = COCOeval(self.truth, self.truth.loadRes(results), "keypoints", sigmas)
             evaluation.evaluate()
             # One row for each range of areas, of which the first is all.

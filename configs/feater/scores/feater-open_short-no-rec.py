@@ -1,3 +1,0 @@
-_base_ = ["feater-open_short.py"]
-
-model = dict(head=dict(reconstruction=None, loss=dict(weights=dict(reconstruction_mse=0))))
