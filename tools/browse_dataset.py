@@ -88,6 +88,9 @@ def main() -> None:
     config.merge_from_dict(args.cfg_options)
     init_default_scope("mmpose")
     body = Body(config.model.head.mesh.body) if is_mesh_model(config.model) else None
+    for step in config.train_dataloader.dataset.get("pipeline", ()):
+        if step.type == "PackMeshTargets":  # It keeps too little to draw from.
+            step.type = "PackPoseInputs"
     dataset = DATASETS.build(upgraded(config.train_dataloader.dataset))
     sampler = MixtureSampler(dataset, seed=args.seed)
     draws = [sampler.draw(position) for position in range(args.count)]

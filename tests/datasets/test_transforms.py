@@ -39,6 +39,7 @@ def training_sets(workspace):
         }
         for name, config in configs.items():
             config.merge_from_dict(offline(name))
+            config.train_dataloader.dataset.pipeline[-1].type = "PackPoseInputs"
         yield {
             name: DATASETS.build(config.train_dataloader.dataset)
             for name, config in configs.items()

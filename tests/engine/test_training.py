@@ -237,16 +237,21 @@ def test_the_paper_tables_put_ours_beside_theirs(workspace, released_weights, tm
     assert "| feater-coco | 8.1 / 8.1 | 5.2 / 5.4 | - / 74.9 |" in output
 
 
-def test_the_tools_to_look_with_draw(workspace, tmp_path):
+@pytest.mark.parametrize("name", ["feater-mesh", "feater-open-tiny"])
+def test_samples_are_drawn(workspace, tmp_path, name):
     tool(
         "browse_dataset.py",
-        "feater-mesh",
+        name,
         "--count",
         5,
         "--out",
         tmp_path / "samples.png",
         cwd=workspace,
     )
+    assert Image.open(tmp_path / "samples.png").size == (8 * 256, 3 * 256)
+
+
+def test_feature_maps_are_drawn(workspace, tmp_path):
     tool(
         "draw_feature_maps.py",
         PHOTOS / "astronaut.png",
@@ -254,7 +259,6 @@ def test_the_tools_to_look_with_draw(workspace, tmp_path):
         tmp_path / "maps.png",
         cwd=workspace,
     )
-    assert Image.open(tmp_path / "samples.png").size == (8 * 256, 3 * 256)
     assert Image.open(tmp_path / "maps.png").size == (16 * 114, 4 * 236)
 
 
@@ -293,10 +297,10 @@ def test_a_loss_that_stays_infinite_ends_the_run_though_a_scaler_skips_its_steps
 
 
 def test_fine_tuning_needs_none_of_the_weights_that_it_replaces(tmp_path):
-    gone = {"model.head.lifting.prior.init_cfg": dict(type="Pretrained", checkpoint="gone.pth")}
+    gone = {"model.head.lifting.prior.init_cfg.checkpoint": "gone.pth"}
     with pytest.raises(InputError, match=r"gone\.pth.*train_pose_prior"):
-        runner_of("feater-open", tmp_path, **gone).train()
-    gone |= {"model.init_cfg": dict(type="Pretrained", checkpoint="gone.pth")}
+        runner_of("feater-open-tiny", tmp_path, **gone).train()
+    gone = {"model.init_cfg": dict(type="Pretrained", checkpoint="gone.pth")}
     gone |= {"model.backbone.pretrained": "gone.safetensors", "load_from": "feater://feater-open"}
     tuned = runner_of("feater-open", tmp_path, **gone).train().cpu().state_dict()
     packaged = read_checkpoint(zoo.find_model("feater-open").weights)["state_dict"]
