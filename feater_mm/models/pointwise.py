@@ -14,6 +14,8 @@ _MANY_ROWS = 64
 
 def pointwise(maps: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """``F.linear`` across maps laid out (B, H, W, n)."""
+    if kernels.exporting():  # Around a convolution, an engine would transpose the maps twice.
+        return F.linear(maps, weight, bias)
     return F.conv2d(maps.movedim(3, 1), weight[..., None, None], bias).movedim(1, 3)
 
 
