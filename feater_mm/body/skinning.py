@@ -3,12 +3,10 @@
 import torch
 from torch import Tensor
 
-from feater_mm.geometry.kinematics import world_rotations
+from feater_mm.geometry.kinematics import PARENTS_OR_SELF, world_rotations
 from feater_mm.geometry.rotations import rotate
 from feater_mm.geometry.skeleton import NUM_ROTATIONS, PARENTS
 from feater_mm.utils.constants import constant, take
-
-_PARENTS = [0, *PARENTS[1:NUM_ROTATIONS]]
 
 
 def _ancestry(joint: int) -> list[int]:
@@ -36,7 +34,7 @@ def skin(
     bent = (rotations[:, 1:] - constant(_IDENTITY, rest)).flatten(1)
     rest = rest + (bent @ posedirs).reshape(-1, posedirs.shape[1] // 3, 3)
     world = world_rotations(rotations)
-    bones = rotate(take(world, _PARENTS), rest_joints - take(rest_joints, _PARENTS))
+    bones = rotate(take(world, PARENTS_OR_SELF), rest_joints - take(rest_joints, PARENTS_OR_SELF))
     joints = constant(_CHAINS, rest) @ bones
     moves = torch.cat([world, (joints - rotate(world, rest_joints))[..., None]], 3)
     # With the vertices along the last axis, every step vectorises.

@@ -18,6 +18,7 @@ DEPTH_RANGE = 2.2
 RELEASED_FOCAL = 1000 / 256
 UPRIGHT_FROM_CAM = torch.diag(torch.tensor([1.0, -1.0, -1.0]))
 """Turns camera axes to y up and z towards the camera, and back."""
+_CHECKERBOARD = torch.tensor([[1, -1], [-1, 1]])
 
 
 def pinhole(focal: float, width: int, height: int) -> Tensor:
@@ -41,7 +42,11 @@ def project(points_cam: Tensor, intrinsics: Tensor) -> Tensor:
 
 def rays(points_img: Tensor, intrinsics: Tensor) -> Tensor:
     """The points at depth 1 (..., P, 3) that project onto pixels (..., P, 2)."""
-    return F.pad(points_img, (0, 1), value=1.0) @ torch.linalg.inv(intrinsics).mT
+    # By Cramer's rule, since ONNX has no inverse.
+    lens, centre = intrinsics[..., :2, :2], intrinsics[..., None, :2, 2]
+    cofactors = lens.flip(-2, -1) * constant(_CHECKERBOARD, lens)
+    determinant = (lens * cofactors)[..., :1, :].sum(-1, keepdim=True)
+    return F.pad((points_img - centre) @ (cofactors / determinant), (0, 1), value=1.0)
 
 
 def uvd_to_cam(uvd: Tensor, camera: Tensor, focal: float) -> Tensor:

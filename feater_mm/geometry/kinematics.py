@@ -1,12 +1,23 @@
 """HybrIK's inverse kinematics (Li et al., CVPR 2021), one level of the tree at a time."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from feater_mm.geometry.rotations import align, nearest_rotation, rotate, swing, twist, unit
+from feater_mm.geometry.rotations import (
+    align,
+    bisector,
+    direction_and_normal,
+    half_turn,
+    nearest_rotation,
+    rotate,
+    twist,
+    unit,
+)
 from feater_mm.geometry.skeleton import CHILDREN, NUM_ROTATIONS, PARENTS, bones
 from feater_mm.utils.constants import take
 
+PARENTS_OR_SELF = [0, *PARENTS[1:NUM_ROTATIONS]]  # of the rotating joints
 _PELVIS_CHILDREN = slice(1, 4)
 
 
@@ -24,11 +35,16 @@ _SOLVED = [0, *(joint for joints, _ in _LEVELS for joint in joints)]
 _JOINT_ORDER = [_SOLVED.index(joint) for joint in range(NUM_ROTATIONS)]
 
 
+def _by_level(values: Tensor) -> tuple[Tensor, ...]:
+    """The rows of (B, 24, ...) for each level below the pelvis."""
+    return take(values, _SOLVED[1:]).split([len(joints) for joints, _ in _LEVELS], 1)
+
+
 def world_rotations(local: Tensor) -> Tensor:
     """Chain local rotations (B, 24, 3, 3) down the tree."""
     levels = [local[:, :1]]
-    for level, above in _LEVELS:
-        levels.append(take(levels[-1], above) @ take(local, level))
+    for (_, above), own in zip(_LEVELS, _by_level(local), strict=True):
+        levels.append(take(levels[-1], above) @ own)
     return take(torch.cat(levels, 1), _JOINT_ORDER)
 
 
@@ -62,26 +78,36 @@ def inverse_kinematics(
     """
     joints, rest = joints - joints[:, :1], rest - rest[:, :1]
     rest_bones, target_bones = bones(rest), bones(joints)
-    twisted = twist(rest_bones[:, 1:], twists)
-    solve_root = _root_by_swings if max_drift is None else _root_by_procrustes
-    world = solve_root(rest, joints)[:, None]
-    position = torch.zeros_like(joints[:, :1])
-    solved = [world]
-    for level, above in _LEVELS:
-        parent, target, bone = (
-            take(world, above),
-            take(target_bones, level),
-            take(rest_bones, level),
-        )
-        if max_drift is not None:
-            offset = take(rest, level) - take(rest, [PARENTS[j] for j in level])
+    # The time goes by the number of operators, so all that needs no parent is done at once: of
+    # ``swing(bone, target) @ twist``, everything but the half turn that depends on the target.
+    direction, normal = direction_and_normal(rest_bones)
+    begun = half_turn(direction) @ twist(direction, F.pad(twists, (0, 0, 1, 0)))
+    columns = [direction, normal, begun]
+    if max_drift is None:
+        world = _root_by_swings(rest, joints)[:, None]
+        columns.append(target_bones)
+    else:
+        world = _root_by_procrustes(rest, joints)[:, None]
+        aims = unit(target_bones, torch.zeros_like(target_bones))
+        copied = aims * rest_bones.norm(dim=-1, keepdim=True)
+        # A bone of no length has no direction to copy, however far its joint has drifted.
+        strictness = aims.detach().square().sum(-1, keepdim=True) / max(max_drift, 1e-9) ** 2
+        offsets = rest[:, :NUM_ROTATIONS] - take(rest, PARENTS_OR_SELF)
+        columns += [copied, take(joints, CHILDREN), offsets, strictness]
+
+    solved, position = [world], torch.zeros_like(joints[:, :1])
+    for (_, above), direction, normal, begun, target, *adaptive in zip(
+        _LEVELS, *map(_by_level, columns), strict=True
+    ):
+        parent = take(world, above)
+        if adaptive:
+            child, offset, strictness = adaptive
             position = take(position, above) + rotate(parent, offset)
-            aimed = take(joints, [CHILDREN[j] for j in level]) - position
-            length = bone.norm(dim=-1, keepdim=True)
-            copied = unit(target, aimed / length) * length
-            drift = (aimed - copied).detach().norm(dim=-1, keepdim=True)
-            target = torch.where(drift > max_drift, copied, aimed)
-        local = swing(bone, rotate(parent.mT, target)) @ take(twisted, [j - 1 for j in level])
+            aimed = child - position
+            squared_drift = (aimed - target).detach().square().sum(-1, keepdim=True)
+            target = torch.where(squared_drift * strictness > 1, target, aimed)
+        in_parent = (parent * target[..., None]).sum(-2)
+        local = half_turn(bisector(direction, normal, in_parent)) @ begun
         world = parent @ local
         solved.append(local)
     return take(torch.cat(solved, 1), _JOINT_ORDER)

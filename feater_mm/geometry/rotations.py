@@ -8,6 +8,7 @@ from torch import Tensor
 from feater_mm.utils.constants import constant
 
 _SQUARINGS = 16
+_IDENTITY = torch.eye(3)
 
 
 def unit(vectors: Tensor, fallback: Tensor, eps: float = 1e-9) -> Tensor:
@@ -26,9 +27,21 @@ def rotate(rotations: Tensor, vectors: Tensor) -> Tensor:
     return (rotations * vectors[..., None, :]).sum(-1)
 
 
-def _half_turn(axis: Tensor) -> Tensor:
-    identity = torch.eye(3, dtype=axis.dtype, device=axis.device)
-    return 2 * axis[..., :, None] * axis[..., None, :] - identity
+def half_turn(axis: Tensor) -> Tensor:
+    """The rotation (..., 3, 3) by 180 degrees about a unit ``axis`` (..., 3)."""
+    return 2 * axis[..., :, None] * axis[..., None, :] - constant(_IDENTITY, axis)
+
+
+def direction_and_normal(vectors: Tensor) -> tuple[Tensor, Tensor]:
+    """Unit vectors along ``vectors`` (..., 3), and at right angles to them."""
+    x, y, _ = constant(_IDENTITY, vectors)
+    direction = unit(vectors, x)
+    return direction, unit(cross(direction, x), y, eps=1e-4)
+
+
+def bisector(direction: Tensor, normal: Tensor, target: Tensor) -> Tensor:
+    """The unit vector halfway from ``direction`` to ``target``; ``normal`` if they are opposed."""
+    return unit(direction + unit(target, direction), normal, eps=3e-4)
 
 
 def swing(source: Tensor, target: Tensor) -> Tensor:
@@ -36,12 +49,9 @@ def swing(source: Tensor, target: Tensor) -> Tensor:
 
     A zero target gives the identity, and an opposite one a half turn.
     """
-    x, y, _ = torch.eye(3, dtype=source.dtype, device=source.device)
-    source = unit(source, x)
-    perpendicular = unit(cross(source, x), y, eps=1e-4)
+    direction, normal = direction_and_normal(source)
     # Two half turns make a true rotation whatever the rounding, with no division by 1 + cos.
-    halfway = unit(source + unit(target, source), perpendicular, eps=3e-4)
-    return _half_turn(halfway) @ _half_turn(source)
+    return half_turn(bisector(direction, normal, target)) @ half_turn(direction)
 
 
 def twist(axis: Tensor, cos_sin: Tensor) -> Tensor:
@@ -49,7 +59,7 @@ def twist(axis: Tensor, cos_sin: Tensor) -> Tensor:
 
     Neither needs unit length. A zero ``cos_sin`` is no twist.
     """
-    identity = torch.eye(3, dtype=axis.dtype, device=axis.device)
+    identity = constant(_IDENTITY, axis)
     axis = unit(axis, identity[0])
     cos, sin = unit(cos_sin, identity[0, :2])[..., None, None, :].unbind(-1)
     skew = cross(identity, axis[..., None, :])
