@@ -1,6 +1,5 @@
 """Cut a person out of a picture. MMPose's transforms and plain inference share these steps."""
 
-import math
 from typing import Any, NamedTuple
 
 import cv2
@@ -8,13 +7,22 @@ import numpy as np
 
 BOX_MARGIN = 0.05  # of its longer side, around a box that is shaded outside
 MEAN_RGB = (124, 116, 104)  # ImageNet's, which is normalised to zero
-_PADDING = 1.25  # MMPose's default
+CROP_PADDING = 1.25
+"""MMPose's default: a crop is this many times as large as its box."""
+_LEVELS = np.arange(256, dtype=np.float32)
+# The steps that ``cut`` stands for, with the options that it knows.
 _PLAIN_STEPS = {
-    **dict.fromkeys(("LoadImage", "PackPoseInputs"), ()),
-    **dict.fromkeys(("SmoothAffine", "TopdownAffine"), ("input_size",)),
+    "LoadImage": (),
     "GetBBoxCenterScale": ("padding",),
+    **dict.fromkeys(("SmoothAffine", "TopdownAffine"), ("input_size",)),
     "ShadeOutsideBox": ("blank_patches",),
+    "PackPoseInputs": (),
 }
+_PLAIN_ORDERS = [
+    ["LoadImage", "GetBBoxCenterScale", warp, *shade, "PackPoseInputs"]
+    for warp in ("SmoothAffine", "TopdownAffine")
+    for shade in ([], ["ShadeOutsideBox"])
+]
 
 
 class CropSettings(NamedTuple):
@@ -34,7 +42,7 @@ class CropSettings(NamedTuple):
         steps = {step["type"]: step for step in config.test_dataloader.dataset.pipeline}
         return cls(
             next(step["input_size"] for step in steps.values() if "input_size" in step),
-            steps.get("GetBBoxCenterScale", {}).get("padding", _PADDING),
+            steps.get("GetBBoxCenterScale", {}).get("padding", CROP_PADDING),
             "SmoothAffine" in steps,
             "ShadeOutsideBox" in steps,
             steps.get("ShadeOutsideBox", {}).get("blank_patches", 0),
@@ -45,13 +53,12 @@ class CropSettings(NamedTuple):
 def is_plain(config: Any) -> bool:
     """Whether ``cut`` does all that a config's test pipeline and preprocessor do."""
     preprocessor = config.model.get("data_preprocessor", {})
+    steps = config.test_dataloader.dataset.pipeline
     return (
         set(preprocessor) == {"type", "mean", "std", "bgr_to_rgb"}
         and (preprocessor["type"], preprocessor["bgr_to_rgb"]) == ("PoseDataPreprocessor", True)
-        and all(
-            step["type"] in _PLAIN_STEPS and set(step) <= {"type", *_PLAIN_STEPS[step["type"]]}
-            for step in config.test_dataloader.dataset.pipeline
-        )
+        and [step["type"] for step in steps] in _PLAIN_ORDERS
+        and all(set(step) <= {"type", *_PLAIN_STEPS[step["type"]]} for step in steps)
     )
 
 
@@ -68,15 +75,25 @@ def cut(image: np.ndarray, box: np.ndarray, settings: CropSettings) -> Cut:
     corners, size = box.reshape(2, 2), np.array(settings.input_size)
     centre, zoom = corners.mean(0), (size / np.ptp(corners, axis=0)).min() / settings.padding
     warp = np.column_stack([zoom * np.eye(2), size / 2 - zoom * centre])
-    crop = averaged_warp(image, warp, size, oversampling(1 / zoom) if settings.antialias else 1)
+    factor = oversampling(1 / zoom) if settings.antialias else 1
+    start, end = np.zeros(2, int), size
     if settings.shade:
         corners = corners * zoom + warp[:, 2]
         margin = BOX_MARGIN * np.ptp(corners, axis=0).max()
-        crop = shade_outside(
-            crop, corners + [[-margin], [margin]], settings.blank_patches, MEAN_RGB
-        )
-    mean, std = np.array([settings.mean, settings.std], np.float32)[..., None, None]
-    return Cut((np.stack(cv2.split(crop)) - mean) / std, centre, size / zoom)
+        corners = corners + [[-margin], [margin]]
+        start, end = _shown(corners.round().clip(0, size), settings.blank_patches, size)
+    # Sampling takes the longest, and half of a standing person's crop is blank.
+    (left, top), (right, bottom), warp[:, 2] = start, end, warp[:, 2] - start
+    crop = np.zeros((size[1], size[0], 3), np.uint8)
+    crop[top:bottom, left:right] = averaged_warp(image, warp, end - start, factor)
+    if settings.shade:
+        crop = shade_outside(crop, corners, settings.blank_patches, MEAN_RGB)
+    pixels = np.empty((3, *crop.shape[:2]), np.float32)
+    for plane, mean, std, out in zip(
+        cv2.split(crop), settings.mean, settings.std, pixels, strict=True
+    ):
+        cv2.LUT(plane, (_LEVELS - np.float32(mean)) / np.float32(std), out)
+    return Cut(pixels, centre, size / zoom)
 
 
 def oversampling(shrinking: float) -> int:
@@ -96,15 +113,20 @@ def shade_outside(
     crop: np.ndarray, box: np.ndarray, blank_patches: int, blank: tuple[int, ...]
 ) -> np.ndarray:
     """Fade a crop outside a box (2, 2), and make ``blank`` the patches that do not touch it."""
-    (left, top), (right, bottom) = box.round().clip(0, crop.shape[1::-1]).astype(int)
+    size = np.array(crop.shape[1::-1])
+    (left, top), (right, bottom) = box = box.round().clip(0, size).astype(int)
     shaded = cv2.convertScaleAbs(crop, alpha=0.4, beta=0.6 * 118)
     shaded[top:bottom, left:right] = crop[top:bottom, left:right]
-    if not (side := blank_patches):
-        return shaded
-    rows, columns = (
-        slice(low // side * side, math.ceil(high / side) * side)
-        for low, high in ((top, bottom), (left, right))
-    )
-    blanked = np.tile(np.array(blank * crop.shape[1], np.uint8), len(crop)).reshape(crop.shape)
-    blanked[rows, columns] = shaded[rows, columns]
-    return blanked
+    (left, top), (right, bottom) = _shown(box, blank_patches, size)
+    row = np.tile(np.array(blank, np.uint8), (size[0], 1))  # Whole rows are copied far faster.
+    shaded[:top] = shaded[bottom:] = row
+    shaded[:, :left], shaded[:, right:] = row[:left], row[right:]
+    return shaded
+
+
+def _shown(box: np.ndarray, patch: int, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The corners of the patches that a box (2, 2) touches; without patches, of the whole crop."""
+    if not patch:
+        return np.zeros(2, int), size
+    start, end = box[0] // patch * patch, np.ceil(box[1] / patch) * patch
+    return start.astype(int), np.minimum(end, size).astype(int)

@@ -28,3 +28,11 @@ def test_a_pipeline_with_other_steps_or_options_is_not_plain():
         assert crops.is_plain(config)
         config.test_dataloader.dataset.pipeline[2] = change
         assert not crops.is_plain(config)
+
+
+@pytest.mark.parametrize("order", [(0, 2, 3, 4), (0, 1, 3, 2, 4), (0, 1, 2, 2, 3, 4)])
+def test_a_pipeline_with_steps_missing_moved_or_repeated_is_not_plain(order):
+    config = read_config(config_of("feater-open"))
+    dataset = config.test_dataloader.dataset
+    dataset.pipeline = [dataset.pipeline[at] for at in order]
+    assert not crops.is_plain(config)

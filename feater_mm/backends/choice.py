@@ -22,13 +22,7 @@ MAX_SHIFT = 0.005
 """Metres by which a checked reduced precision may move the vertices, on average."""
 MAX_INT8_SHIFT = 0.012
 """The same for int8, which is judged by its accuracy when it is calibrated. This catches faults."""
-
-
-def check_options(backend: str, precision: str) -> None:
-    """Refuse a name that does not exist."""
-    for name, choices in ((backend, ENGINES), (precision, PRECISIONS)):
-        if name not in ("auto", *choices):
-            raise InputError(f"Expected auto, {' or '.join(choices)}, but got {name!r}.")
+_DTYPES = ("int8", "bfloat16", "float16")
 
 
 def installed(name: str) -> bool:
@@ -38,67 +32,85 @@ def installed(name: str) -> bool:
 
 def reduced_runtimes(name: str, network: Network) -> Iterator[Runtime]:
     """The engine in each reduced type that it has here and that suits the model, fastest first."""
-    has_int8 = name == "onnxruntime" or platform.machine().lower() in ("x86_64", "amd64")
-    if name != "torch" and has_int8 and network.is_calibrated:
-        yield Runtime(name, "int8")
-    if name != "torch":
-        dtype = openvino_half() if name == "openvino" else None
-    elif fast_bfloat16(network.device.type)._enabled:
-        dtype = "bfloat16"
-    else:
-        dtype = "float16" if network.device.type == "cuda" else None
-    # Nothing in such a training kept the activations within float16's range.
-    if dtype and not (dtype == "float16" and network.trained_in_bfloat16):
-        yield Runtime(name, dtype)
-
-
-def choose_backend(network: Network, body: Body | None, backend: str, precision: str) -> Backend:
-    """A pose estimator's backend. The network's example must be crops of a person."""
-    try:
-        chosen = _choose(network, body, _fastest_first(network, backend), precision)
-    except ExportError as error:
-        if backend != "auto":
-            raise
-        warnings.warn(f"{error} Running in PyTorch instead.", stacklevel=2)
-        chosen = _choose(network, body, ["torch"], precision)
-    if precision == "reduced" and not chosen.runtime.reduced:
-        warnings.warn(
-            "Running in float32: this machine has no 16-bit type for this model and backend, and "
-            "int8 needs a calibration that keeps the mesh (tools/calibrate_int8.py).",
-            stacklevel=2,
-        )
-    return chosen
-
-
-def refused_int8(network: Network, runtime: Runtime) -> bool:
-    """Whether a model runs in ``runtime`` although its engine offered int8."""
-    offered = Runtime(runtime.name, "int8")
-    return runtime != offered and offered in reduced_runtimes(runtime.name, network)
-
-
-def _fastest_first(network: Network, backend: str) -> list[str]:
-    if backend not in ("auto", "torch") and network.device.type != "cpu":
-        raise InputError(f"The backend {backend} runs on the CPU, not on {network.device}.")
-    if backend != "auto":
-        return [backend]
-    if network.device.type != "cpu" or network.compile_through is None:
-        return ["torch"]
-    return list(filter(installed, network.engines))
-
-
-def _choose(network: Network, body: Body | None, names: list[str], precision: str) -> Backend:
-    offers = (runtime for name in names for runtime in reduced_runtimes(name, network))
-    for runtime in offers if precision != "full" else ():
-        is_int8 = runtime.dtype == "int8"
-        if body is None:
-            accepted = is_int8 or precision == "reduced"
-        elif is_int8:
-            accepted = _shift(network, body, runtime) < MAX_INT8_SHIFT
+    for dtype in _DTYPES if network.dtypes is None else network.dtypes:
+        if dtype == "int8":
+            on_x86 = platform.machine().lower() in ("x86_64", "amd64")
+            has_int8 = name == "onnxruntime" or (name == "openvino" and on_x86)
+            suits = has_int8 and network.is_calibrated
         else:
-            accepted = precision == "reduced" or _shift(network, body, runtime) < MAX_SHIFT
-        if accepted:
-            return open_backend(network, runtime, body)
-    return open_backend(network, Runtime(names[0]), body)
+            # Nothing in such a training kept the activations within float16's range.
+            overflows = dtype == "float16" and network.trained_in_bfloat16
+            suits = not overflows and dtype == _half_type(name, network.device)
+        if suits:
+            yield Runtime(name, dtype)
+
+
+def _half_type(name: str, device: torch.device) -> str | None:
+    if name != "torch":
+        return openvino_half() if name == "openvino" else None
+    if fast_bfloat16(device.type)._enabled:
+        return "bfloat16"
+    return "float16" if device.type == "cuda" else None
+
+
+class Chooser:
+    """Opens each network of an inferencer. ``Inferencer`` describes the arguments."""
+
+    def __init__(self, backend: str = "torch", precision: str = "full") -> None:
+        for name, choices in ((backend, ENGINES), (precision, PRECISIONS)):
+            if name not in ("auto", *choices):
+                raise InputError(f"Expected auto, {' or '.join(choices)}, but got {name!r}.")
+        self.backend, self.precision = backend, precision
+        self._faulty: set[Runtime] = set()  # What fails on one model is not trusted with another.
+
+    def for_pose(self, network: Network, body: Body | None) -> Backend:
+        """A pose estimator's backend. The network's example must be crops of a person."""
+        if self.backend not in ("auto", "torch") and network.device.type != "cpu":
+            raise InputError(
+                f"The backend {self.backend} runs on the CPU, not on {network.device}."
+            )
+        if self.backend == "auto":
+            chosen = self._or_in_torch(network, body)
+        else:
+            chosen = self._first_accepted(network, body, [self.backend])
+        if self.precision == "reduced" and not chosen.runtime.reduced:
+            warnings.warn(
+                "Running in float32: this machine has no 16-bit type for this model and backend, "
+                "and int8 needs a calibration that keeps the mesh (tools/calibrate_int8.py).",
+                stacklevel=2,
+            )
+        return chosen
+
+    def for_detector(self, network: Network) -> Backend:
+        """A detector's backend, which is PyTorch wherever the one asked for cannot run it."""
+        return self._or_in_torch(network, None)
+
+    def _or_in_torch(self, network: Network, body: Body | None) -> Backend:
+        if network.device.type == "cpu" and network.compile_through:
+            names = filter(installed, network.engines) if self.backend == "auto" else [self.backend]
+            try:
+                return self._first_accepted(network, body, list(names))
+            except ExportError as error:
+                warnings.warn(f"{error} Running in PyTorch instead.", stacklevel=3)
+        return self._first_accepted(network, body, ["torch"])
+
+    def _first_accepted(self, network: Network, body: Body | None, names: list[str]) -> Backend:
+        offers = (runtime for name in names for runtime in reduced_runtimes(name, network))
+        for runtime in offers if self.precision != "full" else ():
+            if runtime not in self._faulty and self._accepts(network, body, runtime):
+                return open_backend(network, runtime, body)
+        return open_backend(network, Runtime(names[0]), body)
+
+    def _accepts(self, network: Network, body: Body | None, runtime: Runtime) -> bool:
+        if runtime.dtype == "int8":
+            if body is not None and not _shift(network, body, runtime) < MAX_INT8_SHIFT:
+                self._faulty.add(runtime)
+            return runtime not in self._faulty
+        if self.precision == "reduced":
+            return True
+        if body is None:
+            return network.dtypes is not None
+        return _shift(network, body, runtime) < MAX_SHIFT
 
 
 def _shift(network: Network, body: Body, runtime: Runtime) -> float:
@@ -106,7 +118,7 @@ def _shift(network: Network, body: Body, runtime: Runtime) -> float:
 
     def measure() -> bytes:
         backends = (open_backend(network, own, body) for own in (Runtime("torch"), runtime))
-        exact, rough = (backend(network.source().example) for backend in backends)
+        exact, rough = (backend(network.built.source.example) for backend in backends)
         return str(float((rough.vertices - exact.vertices).norm(dim=-1).mean())).encode()
 
     # A cache may be shared between machines.

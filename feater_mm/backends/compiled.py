@@ -1,12 +1,14 @@
 """The backends of OpenVINO and ONNX Runtime, which run traced graphs on the CPU."""
 
+from collections.abc import Sequence
 from functools import cache, cached_property, partial
 from typing import Any
 
 from torch import Tensor
 
 from feater_mm.backends import Runtime
-from feater_mm.backends.eager import Backend, Features
+from feater_mm.backends.eager import Backend, BodyFunction, Features
+from feater_mm.backends.engines import Engine
 from feater_mm.backends.network import Network
 from feater_mm.body import Body
 from feater_mm.structures.mesh_output import MeshOutput
@@ -15,7 +17,7 @@ from feater_mm.structures.mesh_output import MeshOutput
 def open_backend(network: Network, runtime: Runtime, body: Body | None = None) -> Backend:
     """A backend that is ready to run. ``body`` is a mesh model's, on the CPU."""
     if runtime.name == "torch":
-        return Backend(network.source().model, runtime)
+        return Backend(network.built.source.model, runtime)
     return CompiledBackend(network, runtime, body)
 
 
@@ -27,13 +29,14 @@ class CompiledBackend(Backend):
         self._network, self._last = network, network.compile_through or "head"
         self._backbone = network.first_stage(runtime)
         self._head = cache(partial(network.head, runtime.name))
+        self._functions: dict[BodyFunction, Engine] = {}
         if body is not None and self._last == "head":
             self._head(1)  # If it cannot be traced, that shows now.
 
     @cached_property
     def model(self) -> Any:
         """Built only for the stages that are not compiled."""
-        return self._network.source().model
+        return self._network.built.source.model
 
     def features(self, images: Tensor) -> Features:
         return super().features(images) if self._last == "backbone" else (*self._backbone(images),)
@@ -42,3 +45,18 @@ class CompiledBackend(Backend):
         if self._last != "head":
             return super().solve(*views)
         return MeshOutput(*self._head(len(views))(*views))
+
+    def skin(self, rotations: Tensor, betas: Tensor) -> Tensor:
+        assert self._body is not None
+        return self.run(_skinned, self._body, rotations, betas)[0]
+
+    def run(self, function: BodyFunction, body: Body, *batches: Tensor) -> Sequence[Tensor]:
+        """As a graph: between two networks, PyTorch's small calls find nothing in the caches."""
+        if function not in self._functions:
+            engine = self._network.of_body(self.runtime.name, function, body, batches)
+            self._functions[function] = engine
+        return self._functions[function](*batches)
+
+
+def _skinned(body: Body, rotations: Tensor, betas: Tensor) -> tuple[Tensor]:
+    return (body(rotations, betas).vertices,)

@@ -9,9 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from feater_mm.backends import Runtime
+from feater_mm.body import Body
 from feater_mm.structures.mesh_output import MeshOutput
 
 Features = tuple[Tensor, ...]
+BodyFunction = Callable[..., Sequence[Tensor]]
 
 
 class Backend:
@@ -25,7 +27,6 @@ class Backend:
         self.model = model
         self.runtime = runtime
         self._device = next(model.parameters()).device.type
-        self._body = getattr(getattr(getattr(model, "head", None), "mesh", None), "body", None)
         self._backbone: Callable[[Tensor], Sequence[Tensor]] = self.model.backbone
         if runtime.name == "torch" and runtime.reduced:
             self._backbone = _converted(self.model.backbone, getattr(torch, runtime.dtype))
@@ -39,10 +40,7 @@ class Backend:
         output = self.solve(*(self.features(view)[-1] for view in views))
         if output.vertices.numel() or not vertices:
             return output
-        assert self._body is not None
-        with ieee_float32():
-            posed = self._body(output.rotations, output.betas)
-        return output._replace(vertices=posed.vertices)
+        return output._replace(vertices=self.skin(output.rotations, output.betas))
 
     def features(self, images: Tensor) -> Features:
         """The output of the backbone and the neck."""
@@ -54,6 +52,15 @@ class Backend:
         """The mesh head's unskinned output, for the last features of one view or of two."""
         with self.precision():
             return self.model.head.solve_unskinned(*views)
+
+    def skin(self, rotations: Tensor, betas: Tensor) -> Tensor:
+        """The vertices of the model's body."""
+        with ieee_float32():
+            return self.model.head.mesh.body(rotations, betas).vertices
+
+    def run(self, function: BodyFunction, body: Body, *batches: Tensor) -> Sequence[Tensor]:
+        """``function(body, *batches)``, for a named function that can be traced."""
+        return function(body, *batches)
 
     @contextmanager
     def precision(self) -> Iterator[None]:

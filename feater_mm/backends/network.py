@@ -2,19 +2,25 @@
 
 import zlib
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, Protocol, TypeVar, get_args
 
 import torch
 from torch import Tensor
 
 from feater_mm import zoo
 from feater_mm.backends import ENGINES, Runtime, engines, int8
-from feater_mm.backends.cache import cached, digest_of, folder_named, remembered
+from feater_mm.backends.cache import digest_of, folder_named, remembered
+from feater_mm.backends.eager import BodyFunction
 from feater_mm.backends.graph import to_onnx
+from feater_mm.body import Body
 from feater_mm.errors import InputError
 from feater_mm.structures.mesh_output import MeshOutput
+
+if TYPE_CHECKING:
+    from mmengine import Config
+    from mmengine.model import BaseModel
 
 Stage = Literal["backbone", "neck", "head"]
 
@@ -22,17 +28,30 @@ Stage = Literal["backbone", "neck", "head"]
 class Source(NamedTuple):
     """A model that has been built."""
 
-    model: Any
-    config: Any
+    model: "BaseModel"
+    config: "Config"
     example: Tensor  # a batch of two or more inputs
     first_stage: Callable[[Tensor], Sequence[Tensor]] | None = None  # in place of its features
 
 
-class Network:
+class Built(Protocol):
+    """A model with whatever else its user needs of OpenMMLab."""
+
+    source: Source
+
+    def describe(self) -> dict[str, Any]:
+        """What its user must know without building it, as plain data."""
+
+
+_Built = TypeVar("_Built", bound=Built)
+
+
+class Network(Generic[_Built]):
     """A model, and what compiling it takes.
 
     The config's ``backend_cfg.compile_through`` names the last stage that traces to a graph and is
-    faster as one. Without that key, ``auto`` stays in PyTorch.
+    faster as one. Without that key, ``auto`` stays in PyTorch. ``backend_cfg.dtypes`` lists the
+    reduced types that were measured to suit the model, fastest first, and rules out the others.
 
     Args:
         build: Called at most once.
@@ -44,20 +63,22 @@ class Network:
 
     def __init__(
         self,
-        build: Callable[[], Source],
+        build: Callable[[], _Built],
         device: torch.device,
         packaged: str | None = None,
         weights: str | Path | None = None,
         free_size: bool = False,
     ) -> None:
-        self.source, self.device = cache(build), device
+        self._build, self.device = build, device
         self._packaged, self._free_size = packaged, free_size
         own = [int8.beside(weights)] if weights else []
         shipped = sorted((zoo.PACKAGE / "weights" / "data").glob(f"*{int8.SUFFIX}"))
         self._calibrations = [path for path in (*own, *shipped) if path.is_file()]
-        settings = self.remembered("settings", self._settings)
+        settings = self._remembered("settings", self._settings)
         self.compile_through: Stage | None = settings.get("compile_through")
         self.engines: Sequence[str] = settings.get("engines", ENGINES[::-1])
+        self.dtypes: Sequence[str] | None = settings.get("dtypes")
+        self.facts: dict[str, Any] = self._remembered("facts", lambda: self.built.describe())
         self.trained_in_bfloat16: bool = settings["trained_in_bfloat16"]
         if self.compile_through not in (None, *get_args(Stage)):
             raise InputError(
@@ -65,12 +86,22 @@ class Network:
                 f"{self.compile_through!r}."
             )
 
+    @cached_property
+    def built(self) -> _Built:
+        """OpenMMLab's model, which a packaged one that is wholly compiled can do without."""
+        return self._build()
+
+    @property
+    def is_built(self) -> bool:
+        """Whether ``built`` has been read."""
+        return "built" in vars(self)
+
     def _settings(self) -> dict[str, Any]:
-        config = self.source().config
+        config = self.built.source.config
         mixed = "bfloat16" in str(config.get("optim_wrapper")).lower()
         return {**config.get("backend_cfg", {}), "trained_in_bfloat16": mixed}
 
-    def remembered(self, topic: str, find: Callable[[], Any]) -> Any:
+    def _remembered(self, topic: str, find: Callable[[], Any]) -> Any:
         """The plain data that ``find`` returns, from the cache for a packaged model."""
         return remembered(f"{self._packaged} {topic}", find) if self._packaged else find()
 
@@ -79,26 +110,25 @@ class Network:
         """Where its graphs are kept."""
 
         def digest() -> str:
-            model, config, *_ = self.source()
+            model, config, *_ = self.built.source
             ranges = [zlib.crc32(path.read_bytes()) for path in self._calibrations]
             return digest_of(
                 model, ({**config.model, "test_cfg": None}, self.compile_through, ranges)
             )
 
-        return folder_named(self.remembered("folder", digest))
+        return folder_named(self._remembered("folder", digest))
 
     @cached_property
     def is_calibrated(self) -> bool:
         """Whether there are int8 ranges for these very weights."""
-        answer = cached(self.folder / "int8.txt", lambda: b"yes" * bool(self._int8_graph.read()))
-        return bool(answer)
+        return self._remembered("calibrated", lambda: bool(self._int8_graph.read()))
 
     @cached_property
     def first_graph(self) -> engines.Graph:
         """The backbone's, with the neck unless ``compile_through`` ends before it."""
 
         def trace() -> bytes:
-            model, _, example, stage = self.source()
+            model, _, example, stage = self.built.source
             own = model.backbone if self.compile_through == "backbone" else model.extract_feat
             run = stage or own
             outputs = [f"output{index}" for index in range(len(run(example[:2])))]
@@ -124,10 +154,23 @@ class Network:
         """A mesh head, in float32: the engines cannot spare just its kinematics from rounding."""
 
         def trace() -> bytes:
-            model, _, example, _ = self.source()
+            model, _, example, _ = self.built.source
             maps = model.extract_feat(example[:2])[-1]
             examples = {f"view{index}": maps for index in range(views)}
             return to_onnx(model.head, model.head.solve_unskinned, examples, MeshOutput._fields)
 
         graph = engines.Graph(self.folder / f"head{views}.onnx", trace)
+        return engines.OPENERS[engine](graph, "float32")
+
+    def of_body(
+        self, engine: str, function: BodyFunction, body: Body, batches: Sequence[Tensor]
+    ) -> engines.Engine:
+        """``function`` with the model's body bound, in float32. ``batches`` are to trace it on."""
+
+        def trace() -> bytes:
+            inputs = {f"input{at}": torch.cat([x[:1], x[:1]]) for at, x in enumerate(batches)}
+            outputs = [f"output{at}" for at in range(len(function(body, *batches)))]
+            return to_onnx(body, lambda *own: tuple(function(body, *own)), inputs, outputs)
+
+        graph = engines.Graph(self.folder / f"{function.__name__}.onnx", trace)
         return engines.OPENERS[engine](graph, "float32")

@@ -21,7 +21,8 @@ class Placement(NamedTuple):
 
     def apply(self, points_crop: Any) -> Tensor:
         """Place points (B, N, 3) given about the pelvis."""
-        return torch.as_tensor(points_crop) @ self.rotation.mT + self.pelvis_cam[:, None]
+        points = points_crop if isinstance(points_crop, Tensor) else torch.as_tensor(points_crop)
+        return points @ self.rotation.mT + self.pelvis_cam[:, None]
 
 
 def place(

@@ -1,25 +1,21 @@
 """Find people with any MMDetection model. A compiled DETR runs without MMDetection's imports."""
 
-import warnings
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 import torch
 
 from feater_mm import zoo
-from feater_mm.backends import Runtime
-from feater_mm.backends.choice import reduced_runtimes
-from feater_mm.backends.compiled import open_backend
+from feater_mm.backends.choice import Chooser
+from feater_mm.backends.eager import Backend
 from feater_mm.backends.engines import Engine
-from feater_mm.backends.graph import ExportError
 from feater_mm.backends.network import Network
-from feater_mm.compat import noise
+from feater_mm.inference.deferred import build
 from feater_mm.structures.detection import Detections
-from feater_mm.utils.startup import importing
 
 if TYPE_CHECKING:
     from feater_mm.inference.detector_model import DetectorModel
@@ -31,13 +27,6 @@ _MOST_OBLONG = 16
 _STRIDE = 32  # Sizes are rounded to it, since an engine builds its kernels anew for each.
 
 
-@torch.inference_mode(False)
-def _build(*arguments: Any) -> "DetectorModel":
-    with importing(), noise.silenced():
-        from feater_mm.inference.detector_model import DetectorModel
-    return DetectorModel(*arguments)
-
-
 class MMDetDetector:
     """A ``VideoDetector``.
 
@@ -47,7 +36,7 @@ class MMDetDetector:
     Args:
         name: ``"detr"``, a name from MMDetection's zoo such as ``"rtmdet-s"``, or a config file.
         weights: Replaces the weights that a name implies. Other config files need it.
-        engine: Runs what the config allows to be compiled.
+        chooser: Of the backend. By default it is PyTorch, in float32.
         threshold: The least score of a person.
     """
 
@@ -56,34 +45,25 @@ class MMDetDetector:
         name: str | Path,
         weights: str | Path | None,
         device: torch.device,
-        engine: str = "torch",
-        precision: str = "auto",
+        chooser: Chooser | None = None,
         threshold: float | None = None,
     ) -> None:
-        build = self._build = cache(partial(_build, CONFIGS.get(str(name), name), weights, device))
+        config = CONFIGS.get(str(name), name)
+        model = partial(build, "detector_model:DetectorModel", config, weights, device)
         packaged = str(name) if str(name) in CONFIGS and weights is None else None
-        self.network = Network(lambda: build().source, device, packaged, weights, free_size=True)
-        facts = self.network.remembered("facts", lambda: self._build().describe())
-        self.threshold: float = facts["threshold"] if threshold is None else threshold
-        self.scales = facts["scales"]  # for photos and for video
-        self.runtime = Runtime(engine if self.network.compile_through else "torch")
-        try:
-            offers = reduced_runtimes(engine, self.network) if facts["dtypes"] else ()
-            if precision != "full" and self.network.compile_through:
-                self.runtime = next((r for r in offers if r.dtype in facts["dtypes"]), self.runtime)
-            self._find = self._open()
-        except ExportError as error:
-            warnings.warn(f"{error} The detector runs in PyTorch instead.", stacklevel=2)
-            self.runtime = Runtime("torch")
-            self._find = self._open()
+        self.network: Network[DetectorModel] = Network(
+            model, device, packaged, weights, free_size=True
+        )
+        self.threshold: float = self.network.facts["threshold"] if threshold is None else threshold
+        self.scales = self.network.facts["scales"]  # for photos and for video
+        backend = (chooser or Chooser()).for_detector(self.network)
+        self.runtime, self._find = backend.runtime, self._finder(backend)
 
-    def _open(self) -> Callable[[np.ndarray, bool], Detections]:
-        if self.network.compile_through == "head" and self.runtime.name != "torch":
-            return partial(self._by_queries, self.network.first_stage(self.runtime))
-        model = self._build().source.model
-        if self.network.compile_through:
-            model = open_backend(self.network, self.runtime).as_model()
-        return partial(self._build().find, model)
+    def _finder(self, backend: Backend) -> Callable[[np.ndarray, bool], Detections]:
+        if self.network.compile_through == "head" and backend.runtime.name != "torch":
+            return partial(self._by_queries, backend.features)
+        model = backend.as_model() if self.network.compile_through else backend.model
+        return partial(self.network.built.find, model)
 
     def __call__(self, image: np.ndarray) -> Detections:
         """The people in an RGB picture, surest first."""

@@ -58,7 +58,7 @@ class DetectorModel:
         loss = getattr(getattr(model, "bbox_head", None), "loss_cls", None)
         by_queries = hasattr(model, "num_queries") and not getattr(loss, "use_sigmoid", True)
         usual = own.get("threshold", _SOFTMAX_THRESHOLD if by_queries else _SIGMOID_THRESHOLD)
-        self._threshold, self._dtypes = usual, own.get("dtypes", [])
+        self._threshold = usual
 
         parts = {type(getattr(model, part, None)).__name__ for part in ("backbone", "neck")}
         if parts <= _TRACEABLE and not config.model.backbone.get("dcn"):
@@ -66,6 +66,8 @@ class DetectorModel:
         last = config.get("backend_cfg", {}).get("compile_through")
         if last == "head" and not (by_queries and _is_plain_detr(config, steps)):
             last = config.backend_cfg.compile_through = "neck" if parts <= _TRACEABLE else None
+        measured = own.get("dtypes", []) if last else []
+        config.backend_cfg = {**config.get("backend_cfg", {}), "dtypes": measured}
         whole = partial(_person_queries, model, self.person) if last == "head" else None
         example = torch.zeros(2, 3, 64, 96, device=device)
         self.source = Source(
@@ -76,7 +78,7 @@ class DetectorModel:
 
     def describe(self) -> dict:
         """What ``MMDetDetector`` needs to know of it, as plain data."""
-        return {"threshold": self._threshold, "dtypes": self._dtypes, "scales": self._scales}
+        return {"threshold": self._threshold, "scales": self._scales}
 
     @torch.inference_mode()
     def find(self, model: Any, image: np.ndarray, in_video: bool) -> Detections:

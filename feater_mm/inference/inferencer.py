@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from feater_mm.backends import Runtime
-from feater_mm.backends.choice import check_options, refused_int8
+from feater_mm.backends.choice import Chooser
 from feater_mm.errors import InputError
 from feater_mm.fusion.calibration import cameras_for
 from feater_mm.fusion.fuse import fuse
@@ -77,7 +77,7 @@ class Inferencer:
         flip_test: bool = False,
     ) -> None:
         self._options = {k: v for k, v in locals().items() if k != "self"}
-        check_options(backend, precision)
+        self._chooser = Chooser(backend, precision)
         if focal is not None and not 0 < focal < math.inf:
             raise InputError(f"The focal length must be a positive number of pixels, not {focal}.")
         if max_people is not None and max_people < 1:
@@ -85,7 +85,7 @@ class Inferencer:
         self.device = choose_device(device or (None if backend in ("auto", "torch") else "cpu"))
         self.max_people, self.focal = max_people, focal
 
-        self.estimator = Estimator(model, weights, body, self.device, flip_test, backend, precision)
+        self.estimator = Estimator(model, weights, body, self.device, flip_test, self._chooser)
         self.backend: Runtime = self.estimator.backend.runtime
         self.info = self.estimator.info
         self.body = self.info.body
@@ -112,10 +112,7 @@ class Inferencer:
             return CheckedDetector(name)
         if name is None or name == "none":
             return None
-        engine, precision = self.backend.name, self._options["precision"]
-        if precision != "full" and refused_int8(self.estimator.network, self.backend):
-            precision = "full"  # An engine that fails on one model is not trusted with another.
-        return MMDetDetector(name, weights, self.device, engine, precision, threshold)
+        return MMDetDetector(name, weights, self.device, self._chooser, threshold)
 
     def __call__(self, image: ImageLike, boxes: Boxes | None = None) -> list[Person]:
         """The people in a file, a PIL image or an RGB array.

@@ -1,5 +1,6 @@
 """A pose model as MMPose builds it. Importing this takes seconds, so it waits until needed."""
 
+from copy import deepcopy
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,7 @@ from mmpose.registry import MODELS
 from feater_mm import crops, zoo
 from feater_mm.backends.folding import prepare
 from feater_mm.backends.network import Source
+from feater_mm.body import Body
 from feater_mm.errors import InputError
 from feater_mm.inference.loading import load_weights, read_config, read_weights
 from feater_mm.inference.sample import SAMPLE_BOX, SAMPLE_PHOTO
@@ -75,6 +77,10 @@ class PoseModel:
         mesh = self.model.head.mesh
         crop = crops.CropSettings.of(config) if crops.is_plain(config) else None
         return {**facts, "body": str(mesh.body.path), "parametric": mesh.parametric, "crop": crop}
+
+    def body_on_cpu(self) -> Body:
+        """A copy of a mesh model's body, which is quicker than reading it again."""
+        return deepcopy(self.model.head.mesh.body).cpu()
 
     def pack(self, image: np.ndarray, boxes: np.ndarray) -> list[dict]:
         """MMPose's ``inputs`` and ``data_samples`` for each box in an RGB picture."""

@@ -1,5 +1,6 @@
 """Track a stream of frames: forwards, afresh after a cut, and backwards from each entry."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -22,7 +23,7 @@ def tracked(
     through them.
     """
     tracker, backdrop, held = None, BackgroundTracker(), deque[Frame]()
-    people, failure = list[Person](), None
+    people, failure, hindsight = list[Person](), None, math.inf
     try:
         for frame in frames:
             tracker = tracker or tracker_for(frame)
@@ -31,7 +32,8 @@ def tracked(
                 tracker.forget()
                 while held:
                     yield held.popleft()
-            before, people = {p.track_id for p in people}, tracker(frame.image, frame.time)
+            before = {person.track_id for person in people}
+            people = tracker(frame.image, frame.time, hindsight)
             edges = backdrop.edges(frame.image, [person.box for person in people], frame.time)
             for person in people:
                 if person.track_id not in before:
@@ -44,7 +46,7 @@ def tracked(
             while held and (not look_back or frame.time - held[0].time > span):
                 yield held.popleft()
             while len(held) * frame.image.nbytes > _HELD_BYTES:
-                tracker.hindsight = frame.time - held[0].time
+                hindsight = frame.time - held[0].time
                 yield held.popleft()
     except InputError as error:  # The frames before the damage are still good.
         failure = error

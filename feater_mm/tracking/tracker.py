@@ -59,11 +59,14 @@ class Tracker:
         self._tracks: list[TrackState] = []
         self._ids = itertools.count()
         self._previous_time = self._detection_time = -math.inf
-        self.hindsight = math.inf  # seconds through which a late find can be followed back
         self._scene: Scene  # as the detector last saw it
 
-    def __call__(self, image: np.ndarray, time: float) -> list[Person]:
-        """The people in an RGB frame, by id."""
+    def __call__(self, image: np.ndarray, time: float, hindsight: float = math.inf) -> list[Person]:
+        """The people in an RGB frame, by id.
+
+        Args:
+            hindsight: The seconds through which the caller can follow a late find back.
+        """
         self._tracks = [
             track
             for track in self._tracks
@@ -71,7 +74,7 @@ class Tracker:
         ]
         live = list(filter(self._is_live, self._tracks))
         observations = self._followed(live, image, time, self._live_people())
-        if self._detector_is_due(observations, image, time):
+        if self._detector_is_due(observations, image, time, hindsight):
             self._detection_time = time
             observations = self._confirm(observations, image, time)
             self._scene = Scene.of(image, [seen.person.box for seen in observations])
@@ -177,7 +180,7 @@ class Tracker:
         return replace(seen, tumbled=time) if tumbles else seen
 
     def _detector_is_due(
-        self, observations: list[FollowedPose], image: np.ndarray, time: float
+        self, observations: list[FollowedPose], image: np.ndarray, time: float, hindsight: float
     ) -> bool:
         config, waited = self.config, time - self._detection_time + _ROUNDING
         for seen in observations:  # A pose model finds a pose even where nobody is left.
@@ -196,7 +199,7 @@ class Tracker:
             not seen.misses and confidence(seen.person) >= config.keep_alive_confidence
             for seen in observations
         )
-        if not settled or waited >= min(config.quiet_detect_interval, self.hindsight):
+        if not settled or waited >= min(config.quiet_detect_interval, hindsight):
             return True
         return self._scene.differs(Scene.of(image, [seen.person.box for seen in observations]))
 

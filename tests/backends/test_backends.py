@@ -85,13 +85,29 @@ def test_int8_is_used_only_if_the_vertices_hardly_move(precision, monkeypatch, r
     assert said == (precision == "reduced")
 
 
+def test_an_engine_whose_int8_spoils_the_mesh_is_not_trusted_with_the_detector(monkeypatch):
+    monkeypatch.setattr(choice, "MAX_INT8_SHIFT", 1e-4)
+    assert Inferencer(backend="onnxruntime").detector.runtime == ("onnxruntime", "float32")
+
+
+def test_a_config_orders_and_limits_the_reduced_types(monkeypatch):
+    monkeypatch.setattr(choice, "openvino_half", lambda: "bfloat16")
+    monkeypatch.setattr(choice.platform, "machine", lambda: "x86_64")
+    for dtypes in (["bfloat16", "int8"], ["int8"], []):
+        model = SimpleNamespace(device=torch.device("cpu"), dtypes=dtypes, is_calibrated=True)
+        assert [own.dtype for own in choice.reduced_runtimes("openvino", model)] == dtypes
+
+
 def test_a_model_trained_in_bfloat16_is_never_run_in_float16(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda *_: (7, 5))
     monkeypatch.setattr(choice, "openvino_half", lambda: "float16")
     for name, device in (("torch", "cuda"), ("openvino", "cpu")):
         for mixed in (False, True):
             model = SimpleNamespace(
-                device=torch.device(device), is_calibrated=False, trained_in_bfloat16=mixed
+                device=torch.device(device),
+                dtypes=None,
+                is_calibrated=False,
+                trained_in_bfloat16=mixed,
             )
             assert list(choice.reduced_runtimes(name, model)) == [(name, "float16")] * (not mixed)
     assert Inferencer(device="cpu").estimator.network.trained_in_bfloat16

@@ -3,6 +3,7 @@ import pytest
 import torch
 from mmengine import Config, DefaultScope
 
+from feater_mm.backends.choice import Chooser
 from feater_mm.errors import InputError
 from feater_mm.inference.detector import MMDetDetector
 from feater_mm.inference.detector_model import _resolve
@@ -25,7 +26,7 @@ def test_a_detector_from_mmdetections_zoo_runs_without_compiled_operators(infere
     write_weights(
         tmp_path / "rtmdet.pth", state | {"ema_backbone_stem_0_conv_weight": torch.ones(1)}
     )
-    where = torch.device("cpu"), inferencer.backend.name
+    where = torch.device("cpu"), Chooser(inferencer.backend.name, "auto")
     boxes, scores = MMDetDetector("rtmdet-t", tmp_path / "rtmdet.pth", *where)(
         read_image(ASTRONAUT)
     )
@@ -43,7 +44,7 @@ def test_a_detector_whose_neck_cannot_be_traced_stays_in_pytorch(inferencer, tmp
     with DefaultScope.overwrite_default_scope("mmdet"):
         write_weights(tmp_path / "w.pth", MODELS.build(Config.fromfile(config).model).state_dict())
     detector = MMDetDetector(
-        config, tmp_path / "w.pth", torch.device("cpu"), inferencer.backend.name
+        config, tmp_path / "w.pth", torch.device("cpu"), Chooser(inferencer.backend.name, "auto")
     )
     assert detector(read_image(ASTRONAUT))[0].shape[1] == 4 and detector.runtime == (
         "torch",

@@ -157,7 +157,7 @@ def test_a_clip_is_skinned_only_when_its_vertices_are_asked_for(inferencer, monk
     monkeypatch.setitem(vars(inferencer), "detector", CheckedDetector(fixed_detector))
     (raw,) = next(inferencer.video(video, smooth=False)).people
     with monkeypatch.context() as patch:
-        patch.setattr(inferencer.estimator.backend, "_body", None)
+        patch.setattr(inferencer.estimator.backend, "skin", None)
         clip = inferencer.clip(video, smooth=False)
     (person,) = next(clip.people())
     assert_allclose(person.vertices_cam, raw.vertices_cam, atol=1e-4)
