@@ -7,7 +7,7 @@ from mmpose.datasets.transforms import RandomBBoxTransform
 from mmpose.registry import TRANSFORMS
 from scipy.special import ndtr, ndtri
 
-from feater_mm.datasets.table import CROP_PADDING
+from feater_mm.crops import CROP_PADDING
 from feater_mm.geometry.skeleton import FACE_NAMES, POINT
 
 _HEAD = [POINT[name] for name in (*FACE_NAMES, "head_top", "photo_neck")]

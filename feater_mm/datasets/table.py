@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from feater_mm.body import BodyKind
+from feater_mm.crops import CROP_PADDING
 from feater_mm.errors import InputError
 from feater_mm.geometry.skeleton import NUM_BETAS, NUM_POINTS
 
-CROP_PADDING = 1.25
-"""The pipelines crop a square of this many times the longer side of ``bbox``."""
 # In metres. The range admits any pose, and no skeleton in another unit.
 _SKELETON_SPAN = (0.1, 5.0)
 _MAX_RADIANS = 30
