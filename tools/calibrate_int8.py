@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from feater_mm.backends.calibration import calibrate
+from feater_mm.backends.calibration import SPARED, calibrate
 from feater_mm.backends.int8 import SUFFIX, beside, write_ranges
 from feater_mm.errors import InputError, exit_on_input_error
 from feater_mm.inference.boxes import CocoBoxes
@@ -39,6 +39,13 @@ def main() -> None:
     parser.add_argument("--detector", help="calibrate this DETR instead")
     parser.add_argument("--weights", type=Path)
     parser.add_argument("--count", type=int, default=200, help="of photos; default: %(default)s")
+    parser.add_argument(
+        "--spare",
+        type=float,
+        default=SPARED,
+        help="the share of the work that the most sensitive layers, which stay in float32, may "
+        "have; default: %(default)s",
+    )
     parser.add_argument("--out", type=Path, help="default: beside the weights, where it is found")
     args = parser.parse_args()
     if not args.out and not args.weights:
@@ -55,11 +62,11 @@ def main() -> None:
         if (network := detector.network).compile_through != "head":
             raise InputError(f"{args.detector}: expected a DETR that is compiled through its head.")
         inputs = (detector.resized(read_image(photo), True) for photo in tqdm(photos, disable=None))
-        ranges = calibrate(network.first_graph.read(), inputs)
+        ranges = calibrate(network.whole_graph(), inputs, args.spare)
     else:
         estimator = Estimator(args.model, args.weights, args.body, CPU)
-        graph = estimator.network.first_graph.read()
-        ranges = calibrate(graph, crops(estimator, photos, people))
+        graph = estimator.network.whole_graph()
+        ranges = calibrate(graph, crops(estimator, photos, people), args.spare)
     write_ranges(out, ranges)
     print(f"Wrote {out}, for {len(ranges)} layers")
 

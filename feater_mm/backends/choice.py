@@ -13,6 +13,7 @@ from feater_mm.backends.compiled import open_backend
 from feater_mm.backends.eager import Backend
 from feater_mm.backends.engines import openvino_half
 from feater_mm.backends.graph import ExportError
+from feater_mm.backends.int8 import weight_levels
 from feater_mm.backends.network import Network
 from feater_mm.body import Body
 from feater_mm.errors import InputError
@@ -122,6 +123,6 @@ def _shift(network: Network, body: Body, runtime: Runtime) -> float:
         return str(float((rough.vertices - exact.vertices).norm(dim=-1).mean())).encode()
 
     # A cache may be shared between machines.
-    machine = "-".join([network.device.type, torch.backends.cpu.get_cpu_capability(), *runtime])
-    name = f"shift-{machine}.txt"
+    machine = network.device.type, torch.backends.cpu.get_cpu_capability(), str(weight_levels())
+    name = "-".join(["shift", *machine, *runtime]) + ".txt"
     return float(cached(network.folder / name, measure))

@@ -28,9 +28,9 @@ class CompiledBackend(Backend):
         self.runtime, self._device, self._body = runtime, "cpu", body
         self._network, self._last = network, network.compile_through or "head"
         self._backbone = network.first_stage(runtime)
-        self._head = cache(partial(network.head, runtime.name))
+        self._head = cache(partial(network.head, runtime))
         self._functions: dict[BodyFunction, Engine] = {}
-        if body is not None and self._last == "head":
+        if network.has_compiled_head:
             self._head(1)  # If it cannot be traced, that shows now.
 
     @cached_property

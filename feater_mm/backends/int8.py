@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from feater_mm import kernels
 from feater_mm.errors import InputError, require
 from feater_mm.utils.atomic import atomic_write
 
 SUFFIX = ".int8.npz"
-_FORMAT_VERSION = 1
-# Seven bits: without VNNI, a processor adds two products in 16 bits, and eight would overflow.
-_WEIGHT_LEVELS = 63
-_INPUT_LEVELS = 255
+INPUT_LEVELS = 255
+_FORMAT_VERSION = 2  # In the first, no convolution had gains.
 _SAME_WEIGHT = 1e-5  # the relative difference that rounding leaves in a signature
 
 
@@ -32,13 +31,23 @@ class Layer(NamedTuple):
         """Whether its input's channels are on axis 1, and not last."""
         return self.node.op_type == "Conv"
 
+    @property
+    def is_grouped(self) -> bool:
+        """Whether each output reads only some of the input's channels."""
+        return any(own.name == "group" and own.i > 1 for own in self.node.attribute)
+
 
 class Range(NamedTuple):
     """What a layer's input spans, once each of its channels is multiplied by its gain."""
 
     signature: np.ndarray
     spans: np.ndarray  # (2, 2) the lowest and highest value of the input, then of the output
-    gains: np.ndarray  # empty for a convolution, whose input is left as it is
+    gains: np.ndarray  # empty for a convolution whose input is left as it is
+
+
+def weight_levels() -> int:
+    """Without VNNI, a processor adds two products in 16 bits, and 8-bit weights would overflow."""
+    return 127 if kernels.has_vnni() else 63
 
 
 def layers_of(model: Any) -> list[Layer]:
@@ -48,7 +57,7 @@ def layers_of(model: Any) -> list[Layer]:
     for node in model.graph.node:
         if node.op_type in ("Conv", "MatMul", "Gemm") and node.input[1] in constants:
             weight = onnx.numpy_helper.to_array(constants[node.input[1]])
-            moments = [(np.abs(weight, dtype=float) ** power).sum() for power in (0, 1, 2)]
+            moments = [weight.size, *(f(weight).sum(dtype=float) for f in (np.abs, np.square))]
             found.append(
                 Layer(node, weight.T if _is_transposed(node) else weight, np.array(moments))
             )
@@ -93,20 +102,30 @@ def read_ranges(path: Path) -> list[Range]:
         ) from error
 
 
-def quantised(graph: bytes, calibrations: Iterable[Path]) -> bytes:
-    """The graph in int8, by the first calibration that is of its weights. Otherwise empty."""
-    model = require("onnx", "runtimes").load_from_string(graph)
-    layers = layers_of(model)
-    signatures = np.reshape([layer.signature for layer in layers], (-1, 3))
+def ranges_of(graphs: Iterable[bytes], calibrations: Iterable[Path]) -> list[Range]:
+    """The first calibration that is of these graphs' weights, if there is one."""
+    models = map(require("onnx", "runtimes").load_from_string, graphs)
+    signatures = [layer.signature for model in models for layer in layers_of(model)]
     for ranges in map(read_ranges, calibrations):
-        same = [np.isclose(signatures, own.signature, _SAME_WEIGHT, 0).all(1) for own in ranges]
-        if all(row.sum() == 1 for row in same):
-            editor = _Editor(model.graph)
-            for row, own in zip(same, ranges, strict=True):
-                editor.quantise(layers[row.argmax()], own)
-            editor.finish()
-            return model.SerializeToString()
-    return b""
+        if all(len(_matches(signatures, own)) == 1 for own in ranges):
+            return ranges
+    return []
+
+
+def quantised(graph: bytes, ranges: Iterable[Range]) -> bytes:
+    """The graph with int8 in each layer that one of the ranges is for."""
+    model = require("onnx", "runtimes").load_from_string(graph)
+    layers, editor = layers_of(model), _Editor(model.graph)
+    for own in ranges:
+        for at in _matches([layer.signature for layer in layers], own):
+            editor.quantise(layers[at], own)
+    editor.finish()
+    return model.SerializeToString()
+
+
+def _matches(signatures: list[np.ndarray], own: Range) -> np.ndarray:
+    same = np.isclose(np.reshape(signatures, (-1, 3)), own.signature, _SAME_WEIGHT, 0)
+    return np.flatnonzero(same.all(1))
 
 
 class _Editor:
@@ -121,13 +140,14 @@ class _Editor:
 
     def quantise(self, layer: Layer, own: Range) -> None:
         node, source = layer.node, layer.node.input[0]
-        weight = layer.weight if layer.is_conv else layer.weight / own.gains
-        steps = np.abs(weight).reshape(len(weight), -1).max(1).clip(1e-20) / _WEIGHT_LEVELS
+        gains = own.gains.reshape(-1, *[1] * (layer.weight.ndim - 2))
+        weight = layer.weight / gains if len(gains) else layer.weight
+        steps = np.abs(weight).reshape(len(weight), -1).max(1).clip(1e-20) / weight_levels()
         levels, axis = (weight.T / steps).round().astype(np.int8), int(_is_transposed(node))
         parts = levels if axis else levels.T, steps.astype("f4"), np.zeros(len(steps), np.int8)
         node.input[1] = self._node("", "DequantizeLinear", *map(self._constant, parts), axis=axis)
-        if not layer.is_conv:
-            scaled = self._node(source, "Mul", source, self._constant(own.gains))
+        if len(gains):
+            scaled = self._node(source, "Mul", source, self._constant(gains))
             node.input[0] = self._round(source, scaled, own.spans[0])
             return
         if source not in self.rounded:
@@ -152,7 +172,7 @@ class _Editor:
         )
 
     def _round(self, after: str, tensor: str, span: np.ndarray) -> str:
-        step = np.float32(max(span[1] - span[0], 1e-20) / _INPUT_LEVELS)
+        step = np.float32(max(span[1] - span[0], 1e-20) / INPUT_LEVELS)
         grid = self._constant(step), self._constant(np.uint8(round(-span[0] / step)))
         levels = self._node(after, "QuantizeLinear", tensor, *grid)
         return self._node(after, "DequantizeLinear", levels, *grid)

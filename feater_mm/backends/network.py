@@ -121,7 +121,7 @@ class Network(Generic[_Built]):
     @cached_property
     def is_calibrated(self) -> bool:
         """Whether there are int8 ranges for these very weights."""
-        return self._remembered("calibrated", lambda: bool(self._int8_graph.read()))
+        return self._remembered("calibrated", lambda: bool(self._in_int8(self.first_graph).read()))
 
     @cached_property
     def first_graph(self) -> engines.Graph:
@@ -138,29 +138,54 @@ class Network(Generic[_Built]):
 
         return engines.Graph(self.folder / "first.onnx", trace)
 
-    @property
-    def _int8_graph(self) -> engines.Graph:
-        return engines.Graph(
-            self.folder / "first_int8.onnx",
-            lambda: int8.quantised(self.first_graph.read(), self._calibrations),
-        )
-
-    def first_stage(self, runtime: Runtime) -> engines.Engine:
-        """``first_graph``, ready to run."""
-        graph = self._int8_graph if runtime.dtype == "int8" else self.first_graph
-        return engines.OPENERS[runtime.name](graph, runtime.dtype)
-
-    def head(self, engine: str, views: int) -> engines.Engine:
-        """A mesh head, in float32: the engines cannot spare just its kinematics from rounding."""
-
+    def _head_graph(self, views: int) -> engines.Graph:
         def trace() -> bytes:
             model, _, example, _ = self.built.source
             maps = model.extract_feat(example[:2])[-1]
             examples = {f"view{index}": maps for index in range(views)}
             return to_onnx(model.head, model.head.solve_unskinned, examples, MeshOutput._fields)
 
-        graph = engines.Graph(self.folder / f"head{views}.onnx", trace)
-        return engines.OPENERS[engine](graph, "float32")
+        return engines.Graph(self.folder / f"head{views}.onnx", trace)
+
+    @property
+    def has_compiled_head(self) -> bool:
+        """Whether it is a mesh model whose head runs as a graph."""
+        return "body" in self.facts and self.compile_through in ("head", None)
+
+    def whole_graph(self) -> bytes:
+        """All that is compiled, in one graph, on which int8 is calibrated."""
+        if not self.has_compiled_head:
+            return self.first_graph.read()
+        model, _, example, _ = self.built.source
+
+        def run(crops: Tensor) -> tuple[Tensor, ...]:
+            mesh = model.head.solve_unskinned(model.extract_feat(crops)[-1])
+            return mesh.points_cam, mesh.points_uv
+
+        return to_onnx(model, run, {"image": example[:2]}, ["points_cam", "points_uv"])
+
+    @cached_property
+    def _ranges(self) -> list[int8.Range]:
+        graphs = [self.first_graph, *[self._head_graph(1)] * self.has_compiled_head]
+        return int8.ranges_of((graph.read() for graph in graphs), self._calibrations)
+
+    def _in_int8(self, graph: engines.Graph) -> engines.Graph:
+        """It is empty if the weights are not calibrated."""
+        return engines.Graph(
+            graph.path.with_stem(f"{graph.path.stem}_int8_{int8.weight_levels()}"),
+            lambda: int8.quantised(graph.read(), self._ranges) if self._ranges else b"",
+        )
+
+    def first_stage(self, runtime: Runtime) -> engines.Engine:
+        """``first_graph``, ready to run."""
+        graph = self._in_int8(self.first_graph) if runtime.dtype == "int8" else self.first_graph
+        return engines.OPENERS[runtime.name](graph, runtime.dtype)
+
+    def head(self, runtime: Runtime, views: int) -> engines.Engine:
+        """A mesh head. It is never in 16 bits, from which no engine spares the kinematics."""
+        graph = self._head_graph(views)
+        graph = self._in_int8(graph) if runtime.dtype == "int8" else graph
+        return engines.OPENERS[runtime.name](graph, "float32")
 
     def of_body(
         self, engine: str, function: BodyFunction, body: Body, batches: Sequence[Tensor]

@@ -25,8 +25,13 @@ def usable(like: Tensor, width: int) -> bool:
 
 def fast_int8(like: Tensor) -> bool:
     """Whether PyTorch multiplies int8 matrices on this device with the processor's instructions."""
-    vnni = getattr(torch.cpu, "_is_vnni_supported", bool)()
-    return usable(like, like.shape[-1]) and vnni and torch.__version__ >= "2.6"
+    return usable(like, like.shape[-1]) and has_vnni() and torch.__version__ >= "2.6"
+
+
+def has_vnni() -> bool:
+    """Whether products of int8 are sure to be summed in 32 bits."""
+    limited = any(os.environ.get(f"{library}_MAX_CPU_ISA") for library in ("ONEDNN", "DNNL"))
+    return getattr(torch.cpu, "_is_vnni_supported", bool)() and not limited
 
 
 def exporting() -> bool:

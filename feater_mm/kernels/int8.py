@@ -30,12 +30,12 @@ def linear(layer: nn.Linear, rows: Tensor, after_gelu: bool = False) -> Tensor:
     return out.view(*rows.shape[:-1], -1)
 
 
-def smoothed_steps(peaks: Tensor, weight_peaks: Tensor) -> Tensor:
-    """Each input channel's step, with its range shared evenly between input and weight.
+def smoothed_steps(peaks: Tensor, weight_peaks: Tensor, strength: float = 0.5) -> Tensor:
+    """Each input channel's step, with ``strength`` of its range moved to the weight.
 
-    This is SmoothQuant (Xiao et al., ICML 2023) at a strength of 0.5.
+    This is SmoothQuant (Xiao et al., ICML 2023).
     """
-    shares = ((peaks + _TINY) / (weight_peaks + _TINY)).sqrt()
+    shares = (peaks + _TINY) ** strength / (weight_peaks + _TINY) ** (1 - strength)
     return shares * ((peaks + _TINY) / shares).max() / _LEVELS
 
 

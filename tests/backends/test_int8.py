@@ -1,5 +1,6 @@
 """Calibration and int8 graphs, on a small network with both kinds of layer and a skip."""
 
+import onnx
 import pytest
 import torch
 from torch import nn
@@ -31,23 +32,67 @@ def graph_of(network):
 @pytest.fixture
 def calibrated(tmp_path):
     network, path = Small().requires_grad_(False), tmp_path / "small.int8.npz"
-    int8.write_ranges(path, calibrate(graph_of(network), torch.randn(12, 1, 64, 20, 20)))
+    int8.write_ranges(path, calibrate(graph_of(network), torch.randn(12, 1, 64, 20, 20), spared=0))
     return network, path
+
+
+def error_of(network, ranges, engine, folder):
+    graph, maps = int8.quantised(graph_of(network), ranges), torch.randn(3, 64, 20, 20)
+    opened = engines.OPENERS[engine](
+        engines.Graph(folder / str(len(ranges)), lambda: graph), "int8"
+    )
+    return (opened(maps)[0] - network(maps)[0]).norm() / network(maps)[0].norm()
 
 
 @pytest.mark.parametrize("name", engines.OPENERS)
 def test_the_large_layers_are_rounded_and_the_result_hardly_changes(name, calibrated, tmp_path):
     network, path = calibrated
-    graph, maps = int8.quantised(graph_of(network), [path]), torch.randn(3, 64, 20, 20)
-    assert len(int8.read_ranges(path)) == 4 and len(graph) < 0.3 * len(graph_of(network))
-    (found,) = engines.OPENERS[name](engines.Graph(tmp_path / "g", lambda: graph), "int8")(maps)
-    assert 1e-3 < (found - network(maps)[0]).norm() / network(maps)[0].norm() < 0.04
+    graph = graph_of(network)
+    ranges = int8.ranges_of([graph], [path])
+    assert len(ranges) == 4 and len(int8.quantised(graph, ranges)) < 0.3 * len(graph)
+    assert 1e-3 < error_of(network, ranges, name, tmp_path) < 0.04
 
 
 def test_a_calibration_is_for_its_own_weights_alone(calibrated):
     network, path = calibrated
     network.last.weight += 1e-3 * torch.randn_like(network.last.weight)
-    assert int8.quantised(graph_of(network), [path]) == b""
+    assert int8.ranges_of([graph_of(network)], [path]) == []
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match=r"small\.int8\.npz: expected"):
-        int8.quantised(graph_of(network), [path])
+        int8.ranges_of([graph_of(network)], [path])
+
+
+class Awkward(nn.Module):
+    """One channel of ``loud``'s input is loud. ``offset``'s carries a constant that it drops."""
+
+    def __init__(self, constant):
+        super().__init__()
+        self.loud, self.offset = nn.Conv2d(64, 64, 3), nn.Conv2d(64, 64, 1)
+        self.loudness, self.constant = torch.ones(64, 1, 1), constant
+        self.loudness[3] = 200
+        self.loud.weight.data /= self.loudness
+        self.offset.weight.data -= self.offset.weight.data.mean(1, keepdim=True)
+
+    def forward(self, maps):
+        return (self.offset(self.loud(maps * self.loudness).relu() + self.constant),)
+
+
+@pytest.mark.parametrize("name", engines.OPENERS)
+def test_a_convolution_is_smoothed_and_a_sensitive_layer_is_spared(name, tmp_path):
+    inputs = torch.randn(12, 1, 64, 20, 20)
+    for constant, layers in ((0, 2), (100, 1)):
+        network = Awkward(constant).requires_grad_(False)
+        ranges = calibrate(graph_of(network), inputs, spared=0.2 if constant else 0)
+        assert len(ranges) == layers and error_of(network, ranges, name, tmp_path) < 0.04
+    everything = calibrate(graph_of(network), inputs, spared=0.05)  # too little for ``offset``
+    assert error_of(network, everything, name, tmp_path / "all") > 0.1
+
+
+def test_weights_have_seven_bits_where_products_could_overflow(calibrated, monkeypatch):
+    network, path = calibrated
+    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: True, raising=False)
+    for limit, levels in (("", 127), ("AVX2", 63)):
+        monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", limit)
+        model = onnx.load_from_string(int8.quantised(graph_of(network), int8.read_ranges(path)))
+        arrays = map(onnx.numpy_helper.to_array, model.graph.initializer)
+        assert max(array.max() for array in arrays if array.dtype == "int8") == levels
