@@ -1,7 +1,6 @@
 """Whole jobs as users run them, with default options."""
 
 import itertools
-import statistics
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,10 +8,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 
 from feater_mm.benchmark.features import run
-from feater_mm.benchmark.subjects import panned_photo
-from feater_mm.benchmark.timing import Row, seconds, unit_work
+from feater_mm.benchmark.subjects import alone, panned_photo
+from feater_mm.benchmark.timing import Row, against_unit, unit_work
 from feater_mm.errors import InputError
 from feater_mm.inference.boxes import CocoBoxes
 from feater_mm.inference.inferencer import Inferencer
@@ -53,13 +53,10 @@ def jobs(
         return len(clip.times)
 
     def row(job: str, work: Callable, count: int, unit: Callable = unit, name: str = "H") -> Row:
-        def pause() -> list[float]:
-            return [seconds(unit) for _ in range(3 if name == "H" else 1)]
-
-        runs = [(pause(), seconds(work) / count, pause()) for _ in range(rounds // 3 + 1)]
-        ratios = (own / statistics.median(before + after) for before, own, after in runs)
-        milliseconds = 1000 * statistics.median(own for _, own, _ in runs)
-        return {"job": job, "ratio": statistics.median(ratios), "unit": name, "ms": milliseconds}
+        repeats = 3 if name == "H" else 1
+        times = against_unit(work, unit, count, rounds // 3 + 1, 1, repeats, warm_up=0)
+        ratio = {"ratio": times["H"], "unit": name, "ms": times["ms"], "unit_ms": times["unit_ms"]}
+        return {"model": Path(options["model"]).stem, "job": job, **ratio}
 
     flags = [word for name, value in options.items() if value for word in (f"--{name}", value)]
     feater = Path(sys.executable).with_name("feater")
@@ -68,11 +65,14 @@ def jobs(
         lambda: [inferencer(*p) for p in photos],
         lambda: [detector(p[0]) for p in photos],
     )
+    crops = inferencer.estimator.sample_crops().contiguous().split(1) * 3
+    network = torch.inference_mode()(alone(inferencer))
     frames, *_ = to_files("overlay"), posed(), detected(), infer(), unit()  # to warm up
     return [
         row("A video's frame, to overlay and JSON", partial(to_files, "overlay", "json"), frames),
         row("A video's frame, to JSON", partial(to_files, "json"), frames),
         row("A photo and its box, to a mesh", posed, len(photos)),
+        row("A crop to a mesh", lambda: list(map(network, crops)), len(crops)),
         row("The detector on a photo", detected, len(photos)),
         row(
             "`feater infer` of a photo",

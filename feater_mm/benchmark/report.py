@@ -9,6 +9,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from feater_mm import zoo
 from feater_mm.benchmark import DEFAULT_PARTS, PARTS
 from feater_mm.errors import InputError
 from feater_mm.utils.atomic import atomic_write
@@ -25,6 +26,14 @@ def _apart(name: str, *arguments: Any) -> Any:
     """A new process has its own peak of memory, and no other backend's threads."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_call, name, *arguments).result()
+
+
+def _with_siblings(options: dict[str, Any]) -> list[dict[str, Any]]:
+    """The options, and if they are the default model's, the same for each other one that ships."""
+    shipped = [model.name for model in zoo.list_models() if model.weights]
+    if options["weights"] or options["body"] or options["model"] != "feater-open":
+        return [options]
+    return [{**options, "model": name} for name in shipped]
 
 
 def _summary(facts: dict[str, Any]) -> str:
@@ -55,7 +64,10 @@ def benchmark(args: argparse.Namespace) -> None:
             "model": [("subjects:model_alone", options, *pair, args.rounds) for pair in variants],
             "pipeline": [("subjects:pipeline", options, args.input, folder, args.rounds)],
             "training": [("subjects:training", options, args.rounds)],
-            "jobs": [("jobs:jobs", options, args.input, args.annotations, folder, args.rounds)],
+            "jobs": [
+                ("jobs:jobs", own, args.input, args.annotations, folder, args.rounds)
+                for own in _with_siblings(options)
+            ],
             "dataset": [("dataset:dataset", *(args.annotations or ()), args.body)],
         }
         for part in args.parts:

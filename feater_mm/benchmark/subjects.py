@@ -69,14 +69,17 @@ def prepare(
     return options, facts, list(variants.values())
 
 
+def alone(inferencer: Inferencer) -> Callable[[torch.Tensor], object]:
+    """The function from normalised crops to the model's output."""
+    backend = inferencer.estimator.backend
+    return backend if inferencer.body else partial(backend.as_model(), data_samples=None)
+
+
 @torch.inference_mode()
 def model_alone(options: Row, backend: str, precision: str, rounds: int) -> list[Row]:
-    """From normalised crops to the model's output, for one person and for eight."""
+    """The model ``alone``, for one person and for eight."""
     inferencer = Inferencer(**options, backend=backend, precision=precision)
-    crops, backend_object = inferencer.estimator.sample_crops(), inferencer.estimator.backend
-    run = (
-        backend_object if inferencer.body else partial(backend_object.as_model(), data_samples=None)
-    )
+    crops, run = inferencer.estimator.sample_crops().contiguous(), alone(inferencer)
     works = {batch: partial(run, crops[:batch]) for batch in (1, 8)}
     peaks = {batch: (work(), peak_mb())[1] for batch, work in works.items()}
     return [

@@ -18,7 +18,6 @@ from mmpose.registry import MODELS
 Row = dict[str, Any]
 
 _HRNET = "configs/body_2d_keypoint/topdown_heatmap/coco/td-hm_hrnet-w32_8xb64-210e_coco-256x192.py"
-_WARM_UP = 2
 
 
 def clock() -> float:
@@ -56,10 +55,30 @@ def unit_work(batch: int, device: torch.device, training: bool = False) -> Calla
 
 
 def against_unit(
-    work: Callable[[], object], unit: Callable[[], object], batch: int, rounds: int
+    work: Callable[[], object],
+    unit: Callable[[], object],
+    count: int,
+    rounds: int,
+    unit_count: int | None = None,
+    repeats: int = 1,
+    warm_up: int = 2,
 ) -> dict[str, float]:
-    """Alternate the two, so that a busy moment slows both. Times are per sample."""
-    pairs = [(seconds(work), seconds(unit)) for _ in range(_WARM_UP + rounds)][_WARM_UP:]
-    ours, theirs = (statistics.median(column) / batch for column in zip(*pairs, strict=True))
-    ratio = statistics.median(a / b for a, b in pairs)
+    """Time the unit before and after each run of the work, so that a busy moment slows both.
+
+    Args:
+        count: The samples in the work, and by default in the unit. Times are per sample.
+        repeats: Of the unit between two runs, for work that takes much longer.
+        warm_up: Rounds that are not counted.
+    """
+
+    def pause() -> list[float]:
+        return [seconds(unit) / (unit_count or count) for _ in range(repeats)]
+
+    pairs, before = [], pause()
+    for _ in range(warm_up + rounds):
+        own, after = seconds(work) / count, pause()
+        pairs.append((own, statistics.median(before + after)))
+        before = after
+    ours, theirs = map(statistics.median, zip(*pairs[warm_up:], strict=True))
+    ratio = statistics.median(a / b for a, b in pairs[warm_up:])
     return {"H": ratio, "ms": 1000 * ours, "per_second": 1 / ours, "unit_ms": 1000 * theirs}

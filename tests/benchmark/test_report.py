@@ -46,5 +46,5 @@ def test_the_peak_of_memory_is_left_out_where_the_system_does_not_tell_it(monkey
 def test_whole_jobs_are_timed(inferencer, tmp_path):
     video = write_video(tmp_path / "her.mp4", [read_image(SAMPLE_PHOTO)] * 3)
     rows = jobs({"model": "feater-open"}, video, None, tmp_path, rounds=1)
-    assert [row["unit"] for row in rows] == [*"HHHH", "import torch"]
+    assert [row["unit"] for row in rows] == [*"HHHHH", "import torch"]
     assert all(row["ratio"] > 0 for row in rows) and (tmp_path / "job.mp4").exists()
