@@ -58,7 +58,7 @@ class Tracker:
         self.config, self.trunk = config or TrackerConfig(), trunk
         self._tracks: list[TrackState] = []
         self._ids = itertools.count()
-        self._previous_time = self._detection_time = -math.inf
+        self._previous_time = self._detection_time = self._comparison_time = -math.inf
         self._scene: Scene  # as the detector last saw it
 
     def __call__(self, image: np.ndarray, time: float, hindsight: float = math.inf) -> list[Person]:
@@ -193,14 +193,17 @@ class Tracker:
             if (at_edge or tumbles) and unsure and waited >= config.edge_detect_interval:
                 return True
         just_lost = any(0 < self._previous_time - t.time < config.just_lost for t in self._tracks)
-        if just_lost or waited < config.detect_interval:
-            return just_lost and waited >= config.lost_detect_interval
-        settled = observations and all(
-            not seen.misses and confidence(seen.person) >= config.keep_alive_confidence
+        if waited < (config.lost_detect_interval if just_lost else config.detect_interval):
+            return False
+        unsettled = any(
+            just_lost or seen.misses or confidence(seen.person) < config.keep_alive_confidence
             for seen in observations
         )
-        if not settled or waited >= min(config.quiet_detect_interval, hindsight):
+        if unsettled or waited >= min(config.quiet_detect_interval, hindsight):
             return True
+        if time - self._comparison_time + _ROUNDING < config.compare_interval:
+            return False
+        self._comparison_time = time
         return self._scene.differs(Scene.of(image, [seen.person.box for seen in observations]))
 
     def _detected(self, person: Person, box: np.ndarray, turn: int) -> FollowedPose:

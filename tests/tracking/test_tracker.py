@@ -73,6 +73,13 @@ def test_the_detector_rests_until_something_is_unexplained():
     assert stage.runs == [0, 1.5, 2.2] and len(ids) == 2
 
 
+def test_the_detector_rests_on_an_empty_stage_too():
+    stage = Stage()
+    for i in range(30):
+        ids = stage(i / 10, {RED: at(20)} if i >= 22 else {})
+    assert stage.runs == [0, 1.5, 2.2] and ids == {RED: 0}
+
+
 def test_two_who_cross_keep_their_ids():
     stage = Stage()
     ids = [stage(i / 20, {RED: at(100 + 10 * i), BLUE: at(440 - 10 * i)}) for i in range(40)]
