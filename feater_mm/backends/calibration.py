@@ -14,7 +14,7 @@ from feater_mm.kernels.int8 import smoothed_steps
 
 SPARED = 0.04
 """The share of the large layers' multiply-adds that may stay in float32, at four times the cost."""
-_LEAST_MACS = 10**6  # A smaller layer would only add rounding.
+_LEAST_MACS = 10**7, 10**6  # A smaller product, or convolution, would be no faster in int8.
 _UNCLIPPED = 0.75  # the share of the inputs whose most extreme value is within a range
 _STRENGTHS = np.linspace(0.3, 0.9, 7)  # of SmoothQuant
 _PROBES = 16  # inputs on which each layer is tried alone
@@ -41,7 +41,7 @@ def calibrate(graph: bytes, inputs: Iterable[Tensor], spared: float = SPARED) ->
     layers = [layer for layer in layers_of(model) if not layer.is_grouped]
     seen, probes = _observe(model, layers, inputs)
     macs = np.array([own.macs.mean() for own in seen])
-    large = np.flatnonzero(macs >= _LEAST_MACS)
+    large = np.flatnonzero(macs >= [_LEAST_MACS[layer.is_conv] for layer in layers])
     ranges = [_range(layers[at], seen[at]) for at in large]
     if not spared or not ranges:
         return ranges

@@ -7,10 +7,11 @@ import sys
 import threading
 import zlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -58,7 +59,11 @@ def openvino_half() -> str | None:
 
 
 def openvino(graph: Graph, dtype: str) -> Engine:
-    """Between the layers of an int8 graph it computes in float32."""
+    """Between the layers of an int8 graph it computes in float32.
+
+    It takes a batch one sample at a time. On a CPU that is as fast for large layers, and with known
+    shapes the many small operators of the kinematics cost a third.
+    """
     options = {
         "INFERENCE_PRECISION_HINT": _OPENVINO_TYPES.get(dtype, "f32"),
         "INFERENCE_NUM_THREADS": torch.get_num_threads(),
@@ -68,29 +73,29 @@ def openvino(graph: Graph, dtype: str) -> Engine:
     processor = [core.get_property("CPU", key) for key in _PROCESSOR_PROPERTIES]
     variant = f"{zlib.crc32(repr((options, processor)).encode()):08x}"
 
-    def compile_graph(single: bool) -> bytes:
-        model = core.read_model(graph.read())
-        if single:  # With known shapes, the many small operators of the kinematics cost far less.
-            model.reshape({port: [1, *list(port.partial_shape)[1:]] for port in model.inputs})
-        blob = io.BytesIO()
+    def compile_graph() -> bytes:
+        model, blob = core.read_model(graph.read()), io.BytesIO()
+        model.reshape({port: [1, *list(port.partial_shape)[1:]] for port in model.inputs})
         core.compile_model(model, "CPU", options).export_model(blob)
         return blob.getvalue()
 
-    @cache
-    def request(single: bool) -> Any:
-        # OpenVINO's own cache would load damaged weights without a word.
-        path = graph.path.with_suffix(f".{variant}.{'one' if single else 'any'}.blob")
-        blob = cached(path, lambda: compile_graph(single))
-        return core.import_model(io.BytesIO(blob), "CPU", options).create_infer_request()
+    # OpenVINO's own cache would load damaged weights without a word.
+    blob = cached(graph.path.with_suffix(f".{variant}.blob"), compile_graph)
+    request = core.import_model(io.BytesIO(blob), "CPU", options).create_infer_request()
+    shared = partial(sys.modules["openvino"].Tensor, shared_memory=True)
 
-    request(True)
+    def infer(sample: tuple[np.ndarray, ...]) -> tuple[np.ndarray, ...]:
+        # Given arrays, ``infer`` takes as long to sort them out as a small graph takes to run.
+        request.set_input_tensors(dict(enumerate(map(shared, sample))))
+        return request.infer().to_tuple()
 
     def run(*inputs: Tensor) -> tuple[Tensor, ...]:
-        arrays = [tensor.contiguous().numpy() for tensor in inputs]
+        samples = zip(*(np.ascontiguousarray(x.numpy())[:, None] for x in inputs), strict=True)
         _rest_torch_threads()
         with busy:
-            outputs = request(len(arrays[0]) == 1).infer(arrays, share_inputs=True)
-        return tuple(map(torch.from_numpy, outputs.to_tuple()))
+            rows = list(map(infer, samples))
+        parts = rows[0] if len(rows) == 1 else map(np.concatenate, zip(*rows, strict=True))
+        return tuple(map(torch.from_numpy, parts))
 
     return run
 
