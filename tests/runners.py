@@ -5,6 +5,10 @@ from mmengine.runner import Runner
 
 from tests.workspace import config_of, offline
 
+NO_VALIDATION = dict.fromkeys(
+    ("val_cfg", "val_dataloader", "val_evaluator", "default_hooks.checkpoint")
+)
+
 
 def runner_from(config, folder, **options):
     config = Config.fromfile(config)

@@ -31,7 +31,6 @@ synthetic.data_root = "data/synthetic/large"
 train_dataloader = dict(
     batch_size=256,
     num_workers=12,
-    pin_memory=True,
     dataset=dict(
         datasets=[*photos, synthetic],
         ratios=[0.33, 0.18, 0.11, 0.38],
@@ -44,7 +43,7 @@ train_cfg = dict(
     type="StackedIterLoop",
     max_iters=steps,
     val_interval=1000,
-    compile=["backbone", "neck.blocks", "head.reconstruction.blocks.blocks"],
+    compile=["backbone", "neck", "head.heatmap", "head.reconstruction.blocks"],
 )
 optim_wrapper = dict(
     constructor="MergedGroupsConstructor",
