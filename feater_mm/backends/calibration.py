@@ -25,7 +25,8 @@ class _Seen(NamedTuple):
     """What a layer met with, for each of N inputs."""
 
     extremes: np.ndarray  # (N, 2, C) the lowest and the highest of each channel of its input
-    squares: np.ndarray  # (N, C) their mean squares
+    means: np.ndarray  # (N, C)
+    variances: np.ndarray  # (N, C)
     output: np.ndarray  # (N, 2, 1) the extremes of its output
     macs: np.ndarray  # (N,)
 
@@ -75,7 +76,7 @@ def _summary(layer: Layer, given: np.ndarray, out: np.ndarray) -> tuple:
         -1, layer.weight.shape[1]
     )
     extremes, output = [rows.min(0), rows.max(0)], [[out.min()], [out.max()]]
-    return extremes, np.square(rows).mean(0), output, out.size * layer.weight[0].size
+    return extremes, rows.mean(0), rows.var(0), output, out.size * layer.weight[0].size
 
 
 def _span(extremes: np.ndarray) -> np.ndarray:
@@ -87,11 +88,12 @@ def _range(layer: Layer, seen: _Seen) -> Range:
     """With the smoothing that leaves the least rounding noise in the layer's output."""
     weight = np.abs(layer.weight).reshape(*layer.weight.shape[:2], -1)
     peaks, powers = weight.max(2), np.square(weight).sum((0, 2))
+    variances = seen.variances.mean(0) + seen.means.var(0)  # The mean's error is corrected.
 
     def noise(gains: np.ndarray) -> float:
         input_step = np.ptp(_span(seen.extremes * gains)) / INPUT_LEVELS
         weight_steps = (peaks / gains).max(1) / weight_levels()
-        of_weights = np.square(weight_steps).sum() * (seen.squares.mean(0) * gains**2).sum()
+        of_weights = np.square(weight_steps).sum() * (variances * gains**2).sum()
         return input_step**2 * (powers / gains**2).sum() + weight.shape[2] * of_weights
 
     reach = np.abs(seen.extremes).max((0, 1))
@@ -103,7 +105,7 @@ def _range(layer: Layer, seen: _Seen) -> Range:
         spans, gains = _span(seen.extremes), gains[:0]
     else:
         spans = _span(seen.extremes * gains)
-    return Range(layer.signature, np.array([spans, _span(seen.output)]), gains)
+    return Range(layer.signature, np.array([spans, _span(seen.output)]), gains, seen.means.mean(0))
 
 
 def _errors(graph: bytes, ranges: Sequence[Range], probes: Sequence[dict]) -> np.ndarray:

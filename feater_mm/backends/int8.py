@@ -15,7 +15,7 @@ from feater_mm.utils.atomic import atomic_write
 
 SUFFIX = ".int8.npz"
 INPUT_LEVELS = 255
-_FORMAT_VERSION = 2  # In the first, no convolution had gains.
+_FORMAT_VERSION = 2  # The first had no means, and no gains for convolutions.
 _SAME_WEIGHT = 1e-5  # the relative difference that rounding leaves in a signature
 
 
@@ -43,6 +43,7 @@ class Range(NamedTuple):
     signature: np.ndarray
     spans: np.ndarray  # (2, 2) the lowest and highest value of the input, then of the output
     gains: np.ndarray  # empty for a convolution whose input is left as it is
+    means: np.ndarray = np.zeros(0)  # of the input's channels, before the gains
 
 
 def weight_levels() -> int:
@@ -76,7 +77,7 @@ def beside(weights: str | Path) -> Path:
 
 def write_ranges(path: Path, ranges: list[Range]) -> None:
     """Save a calibration."""
-    signatures, spans, gains = zip(*ranges, strict=True)
+    signatures, spans, gains, means = zip(*ranges, strict=True)
     with atomic_write(path) as file:
         np.savez_compressed(
             file,
@@ -85,6 +86,8 @@ def write_ranges(path: Path, ranges: list[Range]) -> None:
             spans=spans,
             gains=np.concatenate(gains),
             ends=np.cumsum(list(map(len, gains))),
+            means=np.concatenate(means),
+            mean_ends=np.cumsum(list(map(len, means))),
         )
 
 
@@ -95,7 +98,8 @@ def read_ranges(path: Path) -> list[Range]:
             if file["format_version"] > _FORMAT_VERSION:
                 raise ValueError("it was written by a newer feater_mm")
             gains = np.split(file["gains"], file["ends"][:-1])
-            return list(map(Range, file["signatures"], file["spans"], gains))
+            means = [np.split(file["means"], file["mean_ends"][:-1])] if "means" in file else []
+            return list(map(Range, file["signatures"], file["spans"], gains, *means))
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path}: expected what tools/calibrate_int8.py writes ({error}). Delete it."
@@ -146,6 +150,9 @@ class _Editor:
         levels, axis = (weight.T / steps).round().astype(np.int8), int(_is_transposed(node))
         parts = levels if axis else levels.T, steps.astype("f4"), np.zeros(len(steps), np.int8)
         node.input[1] = self._node("", "DequantizeLinear", *map(self._constant, parts), axis=axis)
+        if len(own.means):
+            lost = (weight - (levels * steps).T).reshape(*weight.shape[:2], -1).sum(2)
+            self._add_to_bias(node, lost @ (own.means * own.gains if len(gains) else own.means))
         if len(gains):
             scaled = self._node(source, "Mul", source, self._constant(gains))
             node.input[0] = self._round(source, scaled, own.spans[0])
@@ -170,6 +177,22 @@ class _Editor:
         graph.CopyFrom(
             self.onnx.helper.make_graph(nodes, graph.name, graph.input, graph.output, constants)
         )
+
+    def _add_to_bias(self, node: Any, shift: np.ndarray) -> None:
+        """What rounding the weights takes from the mean output is most of a small CNN's error."""
+        owner = node
+        if node.op_type == "MatMul":
+            readers = [other for other in self.graph.node if node.output[0] in other.input]
+            if [other.op_type for other in readers] != ["Add"]:
+                return
+            (owner,) = readers
+        elif len(node.input) == 2:
+            node.input.append(self._constant(np.zeros(len(shift), np.float32)))
+        constants = {tensor.name: tensor for tensor in self.graph.initializer}
+        for at, name in enumerate(owner.input):
+            if name in constants and list(constants[name].dims) == [len(shift)]:
+                bias = self.onnx.numpy_helper.to_array(constants[name])
+                owner.input[at] = self._constant((bias + shift).astype(np.float32))
 
     def _round(self, after: str, tensor: str, span: np.ndarray) -> str:
         step = np.float32(max(span[1] - span[0], 1e-20) / INPUT_LEVELS)

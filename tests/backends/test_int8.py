@@ -88,6 +88,20 @@ def test_a_convolution_is_smoothed_and_a_sensitive_layer_is_spared(name, tmp_pat
     assert error_of(network, everything, name, tmp_path / "all") > 0.1
 
 
+def test_the_bias_makes_up_for_rounded_weights_on_a_steady_input(tmp_path):
+    class Steady(nn.Conv2d):
+        def forward(self, maps):
+            return (super().forward(maps / 10 + 2),)
+
+    network = Steady(64, 64, 3).requires_grad_(False)
+    network.bias.copy_(-2 * network.weight.sum((1, 2, 3)))
+    (own,) = calibrate(graph_of(network), torch.randn(12, 1, 64, 20, 20), spared=0)
+    int8.write_ranges(tmp_path / "ranges", [own])
+    corrected, plain = int8.read_ranges(tmp_path / "ranges"), [own._replace(means=own.means[:0])]
+    assert error_of(network, corrected, "onnxruntime", tmp_path / "corrected") < 0.04
+    assert error_of(network, plain, "onnxruntime", tmp_path / "plain") > 0.06
+
+
 def test_weights_have_seven_bits_where_products_could_overflow(calibrated, monkeypatch):
     network, path = calibrated
     monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: True, raising=False)
