@@ -35,6 +35,31 @@ def feater_block(
     return _Block.apply(maps.float(), kept.float(), settings, *parameters).to(maps.dtype)
 
 
+def feater_stack(maps: Tensor, settings: Settings, blocks: Sequence[Sequence[Tensor]]) -> Tensor:
+    """Several blocks in inference. One at a time, a sixth of their time would be Python's.
+
+    Args:
+        blocks: Each one's parameters.
+    """
+    kept = [(1.0, 1.0)] * len(maps)
+    return _forward(maps.float(), kept, settings, list(map(_layers, blocks))).to(maps.dtype)
+
+
+def _forward(
+    maps: Tensor, kept: Sequence[Sequence[float]], settings: Settings, blocks: list[list[Layer]]
+) -> Tensor:
+    out = maps.clone(memory_format=torch.contiguous_format)
+    with torch_threads() as threads:
+        planes, narrow, scores, hidden = _workspace(maps, threads, len(blocks[0][-1][0]))
+        for sample, (first, second) in zip(out.numpy(), kept, strict=True):
+            for layers in blocks:
+                add_attention(sample, first, *layers[:4], *settings, planes, narrow, scores)
+                add_feed_forward(
+                    sample, second, *layers[4:], settings.eps, planes[2], narrow, hidden
+                )
+    return out
+
+
 def _array(tensor: Tensor) -> np.ndarray:
     return tensor.float().contiguous().numpy(force=True)
 
@@ -73,16 +98,8 @@ class _Block(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, maps: Tensor, kept: Tensor, settings: Settings, *weights: Tensor) -> Any:
         ctx.save_for_backward(maps, kept, *weights)
-        ctx.settings, layers = settings, _layers(weights)
-        out = maps.clone(memory_format=torch.contiguous_format)
-        with torch_threads() as threads:
-            planes, narrow, scores, hidden = _workspace(maps, threads, len(weights[-3]))
-            for sample, (first, second) in zip(out.numpy(), kept.tolist(), strict=True):
-                add_attention(sample, first, *layers[:4], *settings, planes, narrow, scores)
-                add_feed_forward(
-                    sample, second, *layers[4:], settings.eps, planes[2], narrow, hidden
-                )
-        return out
+        ctx.settings = settings
+        return _forward(maps, kept.tolist(), settings, [_layers(weights)])
 
     @staticmethod
     @once_differentiable

@@ -52,6 +52,15 @@ def test_marginals_equal_a_softmax(cells, bins, spread, reduced):
         assert_close(found / found.sum(2, keepdim=True), volumes.sum(axis), atol=1e-6, rtol=1e-4)
 
 
+def test_a_stack_in_inference_equals_its_blocks_formulas():
+    neck, maps = FeatER(32, (8, 12), num_blocks=3, num_heads=2).eval(), torch.randn(2, 32, 12, 8)
+    with torch.no_grad():
+        for parameter in neck.parameters():
+            parameter += 0.1 * torch.randn_like(parameter)
+        (found,), (exact,) = neck((maps,)), neck.double()((maps.double(),))
+    assert_close(found, exact.float(), atol=1e-4, rtol=1e-4)
+
+
 def test_a_nan_is_not_swallowed():
     maps = torch.randn(1, 8, 8, 32)
     maps[0, 3, 3, 3] = torch.nan

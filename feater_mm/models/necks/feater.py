@@ -5,7 +5,7 @@ Inside, maps are laid out (B, H, W, n). Then the attention reads its queries, ke
 they were written, with no transposed copy.
 """
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 import torch.nn.functional as F
@@ -16,6 +16,9 @@ from feater_mm import kernels
 from feater_mm.models.necks.base import MapNeck, stretch, stretch_maps
 from feater_mm.models.pointwise import Pointwise, gelu
 from feater_mm.models.recompute import recomputed
+
+if TYPE_CHECKING:
+    from feater_mm.kernels.feater_block import Settings
 
 
 class MapNorm(nn.Module):
@@ -91,14 +94,25 @@ class FeatERBlock(nn.Module):
     def refine(self, maps: Tensor, kept: Tensor) -> Tensor:
         """``formula``, as a fused CPU kernel where that is faster."""
         if kernels.usable(maps, maps.shape[3]) and (maps.requires_grad or kernels.has_avx512()):
-            from feater_mm.kernels.feater_block import Settings, feater_block  # a slow import
+            from feater_mm.kernels.feater_block import feater_block  # a slow import
 
-            across, down = self.width_attention, self.height_attention
-            settings = Settings(across.heads, (across.scale, down.scale), self.norm1.eps)
-            return feater_block(maps, kept, settings, list(self.parameters()))
+            return feater_block(maps, kept, self.kernel_settings(), self.kernel_parameters())
         if self.recompute:
             return recomputed(self.formula, maps, kept, parameters=self.parameters())
         return self.formula(maps, kept)
+
+    def kernel_settings(self) -> "Settings":
+        """What the fused kernel needs besides the parameters."""
+        from feater_mm.kernels.feater_block import Settings
+
+        across, down = self.width_attention, self.height_attention
+        return Settings(across.heads, (across.scale, down.scale), self.norm1.eps)
+
+    def kernel_parameters(self) -> list[Tensor]:
+        """``parameters()``, without its slow search."""
+        attention = self.norm1, self.width_attention.qkv, self.height_attention.qkv, self.proj
+        layers = *attention, self.norm2, self.expand, self.reduce
+        return [part for layer in layers for part in (layer.weight, layer.bias)]
 
     def formula(self, maps: Tensor, kept: Tensor) -> Tensor:
         """The block in plain operators. ``kept`` (B, 2) is each residual branch's DropPath mask."""
@@ -160,8 +174,20 @@ class FeatER(MapNeck):
     def refine(self, maps: Tensor) -> Tensor:
         maps = (maps + self.pos_embed).permute(0, 2, 3, 1).contiguous()
         # This is cheap to compute again, and so always is.
-        maps = recomputed(self._finish, self.blocks(maps), parameters=self.norm.parameters())
+        maps = recomputed(
+            self._finish, self._through_blocks(maps), parameters=self.norm.parameters()
+        )
         return maps.permute(0, 3, 1, 2)
+
+    def _through_blocks(self, maps: Tensor) -> Tensor:
+        fused = kernels.usable(maps, self.num_maps) and kernels.has_avx512()
+        if not fused or self.training or torch.is_grad_enabled() or not self.blocks:
+            return self.blocks(maps)
+        from feater_mm.kernels.feater_block import feater_stack  # a slow import
+
+        blocks: list[Any] = list(self.blocks)
+        parameters = [block.kernel_parameters() for block in blocks]
+        return feater_stack(maps, blocks[0].kernel_settings(), parameters)
 
     def _finish(self, maps: Tensor) -> Tensor:
         return self.norm(gelu(maps))
