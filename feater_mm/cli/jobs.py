@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from feater_mm.errors import InputError
-from feater_mm.media import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+from feater_mm.media import PICTURE_SUFFIXES, VIDEO_SUFFIXES, files_in
 from feater_mm.outputs.naming import is_free, mark_in, mark_of, numbered_names
 
 
@@ -72,11 +72,7 @@ def _sources(path: Path, out: Path) -> Sequence[Path | int]:
     if not path.is_dir():
         return [path]
     known = PICTURE_SUFFIXES + VIDEO_SUFFIXES
-    files = [
-        file
-        for file in sorted(path.glob("[!.]*"))
-        if file.suffix.lower() in known and not file.is_dir()
-    ]
+    files = files_in(path, known)
     if out.exists() and out.samefile(path):
         files = [file for file in files if mark_in(file) is None]
     if not files:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from feater_mm.errors import InputError
-from feater_mm.media import PICTURE_SUFFIXES
+from feater_mm.media import PICTURE_SUFFIXES, files_in
 from feater_mm.structures.detection import Detections, Detector, VideoDetector
 
 MAX_PEOPLE = 1000
@@ -126,7 +126,7 @@ class CocoBoxes:
 
     def pictures_in(self, folder: Path) -> list[Path]:
         """The pictures of a folder that the file may have boxes for."""
-        found = (p for p in sorted(folder.glob("[!.]*")) if p.suffix.lower() in PICTURE_SUFFIXES)
+        found = files_in(folder, PICTURE_SUFFIXES)
         return [p for p in found if self._images is None or _parts(p.name)[-1] in self._images]
 
     def of(self, picture: Path, width: int, height: int) -> list[list[float]]:
