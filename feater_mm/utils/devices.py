@@ -27,5 +27,6 @@ def fast_bfloat16(device: str = "cpu") -> torch.autocast:
     if device == "cuda":
         native = torch.cuda.get_device_capability()[0] >= 8
     else:
-        native = device == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+        allowed = device == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+        native = allowed and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
     return torch.autocast(device if native else "cpu", torch.bfloat16, enabled=native)
