@@ -1,12 +1,15 @@
 """What ``backend="auto"`` and ``precision="auto"`` mean on this machine, for these weights."""
 
 import platform
+import timeit
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 
 import torch
 
+from feater_mm import kernels
 from feater_mm.backends import ENGINES, PRECISIONS, Runtime
 from feater_mm.backends.cache import cached
 from feater_mm.backends.compiled import open_backend
@@ -23,6 +26,7 @@ MAX_SHIFT = 0.005
 """Metres by which a checked reduced precision may move the vertices, on average."""
 MAX_INT8_SHIFT = 0.012
 """The same for int8, which is judged by its accuracy when it is calibrated. This catches faults."""
+_MAX_TIME_RATIO = 0.9  # of float32's time, up to which int8 is worth its rounding
 _DTYPES = ("int8", "bfloat16", "float16")
 
 
@@ -97,10 +101,22 @@ class Chooser:
 
     def _first_accepted(self, network: Network, body: Body | None, names: list[str]) -> Backend:
         offers = (runtime for name in names for runtime in reduced_runtimes(name, network))
+        plain = Runtime(names[0])
         for runtime in offers if self.precision != "full" else ():
-            if runtime not in self._faulty and self._accepts(network, body, runtime):
+            if runtime in self._faulty or self._is_no_gain(network, body, runtime, plain):
+                continue
+            if self._accepts(network, body, runtime):
                 return open_backend(network, runtime, body)
-        return open_backend(network, Runtime(names[0]), body)
+        return open_backend(network, plain, body)
+
+    def _is_no_gain(
+        self, network: Network, body: Body | None, runtime: Runtime, plain: Runtime
+    ) -> bool:
+        """Without VNNI, it depends on the engine and the layers whether int8 is any faster."""
+        unsure = runtime.dtype == "int8" and not kernels.has_vnni()
+        if body is None or not unsure or (self.backend, self.precision) != ("auto", "auto"):
+            return False
+        return _time_ratio(network, body, runtime, plain) > _MAX_TIME_RATIO
 
     def _accepts(self, network: Network, body: Body | None, runtime: Runtime) -> bool:
         if runtime.dtype == "int8":
@@ -115,14 +131,31 @@ class Chooser:
 
 
 def _shift(network: Network, body: Body, runtime: Runtime) -> float:
-    """The mean distance in metres from float32's vertices, measured once and then kept."""
+    """The mean distance in metres from float32's vertices."""
 
-    def measure() -> bytes:
+    def measure() -> float:
         backends = (open_backend(network, own, body) for own in (Runtime("torch"), runtime))
         exact, rough = (backend(network.built.source.example) for backend in backends)
-        return str(float((rough.vertices - exact.vertices).norm(dim=-1).mean())).encode()
+        return float((rough.vertices - exact.vertices).norm(dim=-1).mean())
 
+    return _measured_once(network, ["shift", *runtime], measure)
+
+
+def _time_ratio(network: Network, body: Body, runtime: Runtime, other: Runtime) -> float:
+    """The best time for a crop over the other's best, taken in turns."""
+
+    def measure() -> float:
+        crop = network.built.source.example[:1]
+        runs = [partial(open_backend(network, own, body), crop) for own in (runtime, other)]
+        rounds = [[timeit.timeit(run, number=1) for run in runs] for _ in range(8)]
+        ours, theirs = map(min, zip(*rounds, strict=True))
+        return ours / theirs
+
+    return _measured_once(network, ["time", *runtime, *other], measure)
+
+
+def _measured_once(network: Network, topic: list[str], measure: Callable[[], float]) -> float:
     # A cache may be shared between machines.
     machine = network.device.type, torch.backends.cpu.get_cpu_capability(), str(weight_levels())
-    name = "-".join(["shift", *machine, *runtime]) + ".txt"
-    return float(cached(network.folder / name, measure))
+    path = network.folder / f"{'-'.join([*topic, *machine])}.txt"
+    return float(cached(path, lambda: str(measure()).encode()))

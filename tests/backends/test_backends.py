@@ -90,6 +90,14 @@ def test_an_engine_whose_int8_spoils_the_mesh_is_not_trusted_with_the_detector(m
     assert Inferencer(backend="onnxruntime").detector.runtime == ("onnxruntime", "float32")
 
 
+@pytest.mark.parametrize(("ratio", "dtype"), [(0.5, "int8"), (1.0, "float32")])
+def test_without_vnni_auto_takes_int8_only_where_it_is_faster(ratio, dtype, monkeypatch):
+    monkeypatch.setattr(choice, "kernels", SimpleNamespace(has_vnni=lambda: False))
+    monkeypatch.setattr(choice, "_half_type", lambda *_: None)
+    monkeypatch.setattr(choice, "_time_ratio", lambda *_: ratio)
+    assert Inferencer(device="cpu").backend.dtype == dtype
+
+
 def test_a_config_orders_and_limits_the_reduced_types(monkeypatch):
     monkeypatch.setattr(choice, "openvino_half", lambda: "bfloat16")
     monkeypatch.setattr(choice.platform, "machine", lambda: "x86_64")
