@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from feater_mm import kernels
 from feater_mm.backends.cache import cached
 from feater_mm.errors import require
 
@@ -54,6 +55,8 @@ def _openvino() -> Any:
 
 def openvino_half() -> str | None:
     """The 16-bit type that this processor computes in, if any."""
+    if kernels.onednn_is_limited():  # OpenVINO would still name one, and then fail to compile.
+        return None
     kind = _openvino().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
     return next((dtype for dtype, name in _OPENVINO_TYPES.items() if name == kind), None)
 

@@ -30,8 +30,12 @@ def fast_int8(like: Tensor) -> bool:
 
 def has_vnni() -> bool:
     """Whether products of int8 are sure to be summed in 32 bits."""
-    limited = any(os.environ.get(f"{library}_MAX_CPU_ISA") for library in ("ONEDNN", "DNNL"))
-    return getattr(torch.cpu, "_is_vnni_supported", bool)() and not limited
+    return getattr(torch.cpu, "_is_vnni_supported", bool)() and not onednn_is_limited()
+
+
+def onednn_is_limited() -> bool:
+    """Whether PyTorch's and OpenVINO's layers are told to use less than the processor has."""
+    return any(os.environ.get(f"{prefix}_MAX_CPU_ISA") for prefix in ("ONEDNN", "DNNL"))
 
 
 def exporting() -> bool:

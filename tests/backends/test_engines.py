@@ -49,3 +49,8 @@ def test_the_newer_exporter_takes_over_from_the_deprecated_one(network, monkeypa
     monkeypatch.setattr(graph, "_by_tracing", None)
     rows = torch.randn(3, 256)
     assert_close(opened("openvino", network, tmp_path)(rows)[0], network(rows), atol=1e-4, rtol=0)
+
+
+def test_openvino_has_no_16_bit_type_when_onednn_is_limited(monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    assert engines.openvino_half() is None
