@@ -55,7 +55,7 @@ def _openvino() -> Any:
 
 def openvino_half() -> str | None:
     """The 16-bit type that this processor computes in, if any."""
-    if kernels.onednn_is_limited():  # OpenVINO would still name one, and then fail to compile.
+    if kernels.onednn_limit():  # OpenVINO would still name one, and then fail to compile.
         return None
     kind = _openvino().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
     return next((dtype for dtype, name in _OPENVINO_TYPES.items() if name == kind), None)
@@ -74,7 +74,7 @@ def openvino(graph: Graph, dtype: str) -> Engine:
     }
     core, busy = _openvino(), threading.Lock()
     processor = [core.get_property("CPU", key) for key in _PROCESSOR_PROPERTIES]
-    variant = f"{zlib.crc32(repr((options, processor)).encode()):08x}"
+    variant = f"{zlib.crc32(repr((options, processor, kernels.onednn_limit())).encode()):08x}"
 
     def compile_graph() -> bytes:
         model, blob = core.read_model(graph.read()), io.BytesIO()

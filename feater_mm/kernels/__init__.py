@@ -30,12 +30,12 @@ def fast_int8(like: Tensor) -> bool:
 
 def has_vnni() -> bool:
     """Whether products of int8 are sure to be summed in 32 bits."""
-    return getattr(torch.cpu, "_is_vnni_supported", bool)() and not onednn_is_limited()
+    return getattr(torch.cpu, "_is_vnni_supported", bool)() and not onednn_limit()
 
 
-def onednn_is_limited() -> bool:
-    """Whether PyTorch's and OpenVINO's layers are told to use less than the processor has."""
-    return any(os.environ.get(f"{prefix}_MAX_CPU_ISA") for prefix in ("ONEDNN", "DNNL"))
+def onednn_limit() -> str:
+    """The instruction set to which PyTorch's and OpenVINO's layers are told to keep, if any."""
+    return os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
 
 
 def exporting() -> bool:

@@ -54,3 +54,10 @@ def test_the_newer_exporter_takes_over_from_the_deprecated_one(network, monkeypa
 def test_openvino_has_no_16_bit_type_when_onednn_is_limited(monkeypatch):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
     assert engines.openvino_half() is None
+
+
+def test_a_graph_compiled_under_a_limit_is_kept_apart(network, monkeypatch, tmp_path):
+    opened("openvino", network, tmp_path)
+    monkeypatch.setattr(engines.kernels, "onednn_limit", lambda: "another")
+    opened("openvino", network, tmp_path)
+    assert len(list(tmp_path.glob("*.blob"))) == 2
