@@ -1,18 +1,22 @@
 """What ``backend="auto"`` and ``precision="auto"`` mean on this machine, for these weights."""
 
 import platform
+import timeit
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 
 import torch
 
+from feater_mm import kernels
 from feater_mm.backends import ENGINES, PRECISIONS, Runtime
 from feater_mm.backends.cache import cached
 from feater_mm.backends.compiled import open_backend
 from feater_mm.backends.eager import Backend
 from feater_mm.backends.engines import openvino_half
 from feater_mm.backends.graph import ExportError
+from feater_mm.backends.int8 import weight_levels
 from feater_mm.backends.network import Network
 from feater_mm.body import Body
 from feater_mm.errors import InputError
@@ -22,13 +26,8 @@ MAX_SHIFT = 0.005
 """Metres by which a checked reduced precision may move the vertices, on average."""
 MAX_INT8_SHIFT = 0.012
 """The same for int8, which is judged by its accuracy when it is calibrated. This catches faults."""
-
-
-def check_options(backend: str, precision: str) -> None:
-    """Refuse a name that does not exist."""
-    for name, choices in ((backend, ENGINES), (precision, PRECISIONS)):
-        if name not in ("auto", *choices):
-            raise InputError(f"Expected auto, {' or '.join(choices)}, but got {name!r}.")
+_MAX_TIME_RATIO = 0.9  # of float32's time, up to which int8 is worth its rounding
+_DTYPES = ("int8", "bfloat16", "float16")
 
 
 def installed(name: str) -> bool:
@@ -38,78 +37,125 @@ def installed(name: str) -> bool:
 
 def reduced_runtimes(name: str, network: Network) -> Iterator[Runtime]:
     """The engine in each reduced type that it has here and that suits the model, fastest first."""
-    has_int8 = name == "onnxruntime" or platform.machine().lower() in ("x86_64", "amd64")
-    if name != "torch" and has_int8 and network.is_calibrated:
-        yield Runtime(name, "int8")
-    if name != "torch":
-        dtype = openvino_half() if name == "openvino" else None
-    elif fast_bfloat16(network.device.type)._enabled:
-        dtype = "bfloat16"
-    else:
-        dtype = "float16" if network.device.type == "cuda" else None
-    # Nothing in such a training kept the activations within float16's range.
-    if dtype and not (dtype == "float16" and network.trained_in_bfloat16):
-        yield Runtime(name, dtype)
-
-
-def choose_backend(network: Network, body: Body | None, backend: str, precision: str) -> Backend:
-    """A pose estimator's backend. The network's example must be crops of a person."""
-    try:
-        chosen = _choose(network, body, _fastest_first(network, backend), precision)
-    except ExportError as error:
-        if backend != "auto":
-            raise
-        warnings.warn(f"{error} Running in PyTorch instead.", stacklevel=2)
-        chosen = _choose(network, body, ["torch"], precision)
-    if precision == "reduced" and not chosen.runtime.reduced:
-        warnings.warn(
-            "Running in float32: this machine has no 16-bit type for this model and backend, and "
-            "int8 needs a calibration that keeps the mesh (tools/calibrate_int8.py).",
-            stacklevel=2,
-        )
-    return chosen
-
-
-def refused_int8(network: Network, runtime: Runtime) -> bool:
-    """Whether a model runs in ``runtime`` although its engine offered int8."""
-    offered = Runtime(runtime.name, "int8")
-    return runtime != offered and offered in reduced_runtimes(runtime.name, network)
-
-
-def _fastest_first(network: Network, backend: str) -> list[str]:
-    if backend not in ("auto", "torch") and network.device.type != "cpu":
-        raise InputError(f"The backend {backend} runs on the CPU, not on {network.device}.")
-    if backend != "auto":
-        return [backend]
-    if network.device.type != "cpu" or network.compile_through is None:
-        return ["torch"]
-    return list(filter(installed, network.engines))
-
-
-def _choose(network: Network, body: Body | None, names: list[str], precision: str) -> Backend:
-    offers = (runtime for name in names for runtime in reduced_runtimes(name, network))
-    for runtime in offers if precision != "full" else ():
-        is_int8 = runtime.dtype == "int8"
-        if body is None:
-            accepted = is_int8 or precision == "reduced"
-        elif is_int8:
-            accepted = _shift(network, body, runtime) < MAX_INT8_SHIFT
+    for dtype in _DTYPES if network.dtypes is None else network.dtypes:
+        if dtype == "int8":
+            on_x86 = platform.machine().lower() in ("x86_64", "amd64")
+            has_int8 = name == "onnxruntime" or (name == "openvino" and on_x86)
+            suits = has_int8 and network.is_calibrated
         else:
-            accepted = precision == "reduced" or _shift(network, body, runtime) < MAX_SHIFT
-        if accepted:
-            return open_backend(network, runtime, body)
-    return open_backend(network, Runtime(names[0]), body)
+            # Nothing in such a training kept the activations within float16's range.
+            overflows = dtype == "float16" and network.trained_in_bfloat16
+            suits = not overflows and dtype == _half_type(name, network.device)
+        if suits:
+            yield Runtime(name, dtype)
+
+
+def _half_type(name: str, device: torch.device) -> str | None:
+    if name != "torch":
+        return openvino_half() if name == "openvino" else None
+    if fast_bfloat16(device.type)._enabled:
+        return "bfloat16"
+    return "float16" if device.type == "cuda" else None
+
+
+class Chooser:
+    """Opens each network of an inferencer. ``Inferencer`` describes the arguments."""
+
+    def __init__(self, backend: str = "torch", precision: str = "full") -> None:
+        for name, choices in ((backend, ENGINES), (precision, PRECISIONS)):
+            if name not in ("auto", *choices):
+                raise InputError(f"Expected auto, {' or '.join(choices)}, but got {name!r}.")
+        self.backend, self.precision = backend, precision
+        self._faulty: set[Runtime] = set()  # What fails on one model is not trusted with another.
+
+    def for_pose(self, network: Network, body: Body | None) -> Backend:
+        """A pose estimator's backend. The network's example must be crops of a person."""
+        if self.backend not in ("auto", "torch") and network.device.type != "cpu":
+            raise InputError(
+                f"The backend {self.backend} runs on the CPU, not on {network.device}."
+            )
+        if self.backend == "auto":
+            chosen = self._or_in_torch(network, body)
+        else:
+            chosen = self._first_accepted(network, body, [self.backend])
+        if self.precision == "reduced" and not chosen.runtime.reduced:
+            warnings.warn(
+                "Running in float32: this machine has no 16-bit type for this model and backend, "
+                "and int8 needs a calibration that keeps the mesh (tools/calibrate_int8.py).",
+                stacklevel=2,
+            )
+        return chosen
+
+    def for_detector(self, network: Network) -> Backend:
+        """A detector's backend, which is PyTorch wherever the one asked for cannot run it."""
+        return self._or_in_torch(network, None)
+
+    def _or_in_torch(self, network: Network, body: Body | None) -> Backend:
+        if network.device.type == "cpu" and network.compile_through:
+            names = filter(installed, network.engines) if self.backend == "auto" else [self.backend]
+            try:
+                return self._first_accepted(network, body, list(names))
+            except ExportError as error:
+                warnings.warn(f"{error} Running in PyTorch instead.", stacklevel=3)
+        return self._first_accepted(network, body, ["torch"])
+
+    def _first_accepted(self, network: Network, body: Body | None, names: list[str]) -> Backend:
+        offers = (runtime for name in names for runtime in reduced_runtimes(name, network))
+        plain = Runtime(names[0])
+        for runtime in offers if self.precision != "full" else ():
+            if runtime in self._faulty or self._is_no_gain(network, body, runtime, plain):
+                continue
+            if self._accepts(network, body, runtime):
+                return open_backend(network, runtime, body)
+        return open_backend(network, plain, body)
+
+    def _is_no_gain(
+        self, network: Network, body: Body | None, runtime: Runtime, plain: Runtime
+    ) -> bool:
+        """Without VNNI, it depends on the engine and the layers whether int8 is any faster."""
+        unsure = runtime.dtype == "int8" and not kernels.has_vnni()
+        if body is None or not unsure or (self.backend, self.precision) != ("auto", "auto"):
+            return False
+        return _time_ratio(network, body, runtime, plain) > _MAX_TIME_RATIO
+
+    def _accepts(self, network: Network, body: Body | None, runtime: Runtime) -> bool:
+        if runtime.dtype == "int8":
+            if body is not None and not _shift(network, body, runtime) < MAX_INT8_SHIFT:
+                self._faulty.add(runtime)
+            return runtime not in self._faulty
+        if self.precision == "reduced":
+            return True
+        if body is None:
+            return network.dtypes is not None
+        return _shift(network, body, runtime) < MAX_SHIFT
 
 
 def _shift(network: Network, body: Body, runtime: Runtime) -> float:
-    """The mean distance in metres from float32's vertices, measured once and then kept."""
+    """The mean distance in metres from float32's vertices."""
 
-    def measure() -> bytes:
+    def measure() -> float:
         backends = (open_backend(network, own, body) for own in (Runtime("torch"), runtime))
-        exact, rough = (backend(network.source().example) for backend in backends)
-        return str(float((rough.vertices - exact.vertices).norm(dim=-1).mean())).encode()
+        exact, rough = (backend(network.built.source.example) for backend in backends)
+        return float((rough.vertices - exact.vertices).norm(dim=-1).mean())
 
+    return _measured_once(network, ["shift", *runtime], measure)
+
+
+def _time_ratio(network: Network, body: Body, runtime: Runtime, other: Runtime) -> float:
+    """The best time for a crop over the other's best, taken in turns."""
+
+    def measure() -> float:
+        crop = network.built.source.example[:1]
+        runs = [partial(open_backend(network, own, body), crop) for own in (runtime, other)]
+        rounds = [[timeit.timeit(run, number=1) for run in runs] for _ in range(8)]
+        ours, theirs = map(min, zip(*rounds, strict=True))
+        return ours / theirs
+
+    return _measured_once(network, ["time", *runtime, *other], measure)
+
+
+def _measured_once(network: Network, topic: list[str], measure: Callable[[], float]) -> float:
     # A cache may be shared between machines.
-    machine = "-".join([network.device.type, torch.backends.cpu.get_cpu_capability(), *runtime])
-    name = f"shift-{machine}.txt"
-    return float(cached(network.folder / name, measure))
+    machine = network.device.type, torch.backends.cpu.get_cpu_capability(), str(weight_levels())
+    path = network.folder / f"{'-'.join([*topic, *machine])}.txt"
+    return float(cached(path, lambda: str(measure()).encode()))

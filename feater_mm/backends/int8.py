@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from feater_mm import kernels
 from feater_mm.errors import InputError, require
 from feater_mm.utils.atomic import atomic_write
 
 SUFFIX = ".int8.npz"
-_FORMAT_VERSION = 1
-# Seven bits: without VNNI, a processor adds two products in 16 bits, and eight would overflow.
-_WEIGHT_LEVELS = 63
-_INPUT_LEVELS = 255
+INPUT_LEVELS = 255
+_FORMAT_VERSION = 2  # The first had no means, and no gains for convolutions.
 _SAME_WEIGHT = 1e-5  # the relative difference that rounding leaves in a signature
 
 
@@ -32,13 +31,24 @@ class Layer(NamedTuple):
         """Whether its input's channels are on axis 1, and not last."""
         return self.node.op_type == "Conv"
 
+    @property
+    def is_grouped(self) -> bool:
+        """Whether each output reads only some of the input's channels."""
+        return any(own.name == "group" and own.i > 1 for own in self.node.attribute)
+
 
 class Range(NamedTuple):
     """What a layer's input spans, once each of its channels is multiplied by its gain."""
 
     signature: np.ndarray
     spans: np.ndarray  # (2, 2) the lowest and highest value of the input, then of the output
-    gains: np.ndarray  # empty for a convolution, whose input is left as it is
+    gains: np.ndarray  # empty for a convolution whose input is left as it is
+    means: np.ndarray = np.zeros(0)  # of the input's channels, before the gains
+
+
+def weight_levels() -> int:
+    """Without VNNI, a processor adds two products in 16 bits, and 8-bit weights would overflow."""
+    return 127 if kernels.has_vnni() else 63
 
 
 def layers_of(model: Any) -> list[Layer]:
@@ -48,7 +58,7 @@ def layers_of(model: Any) -> list[Layer]:
     for node in model.graph.node:
         if node.op_type in ("Conv", "MatMul", "Gemm") and node.input[1] in constants:
             weight = onnx.numpy_helper.to_array(constants[node.input[1]])
-            moments = [(np.abs(weight, dtype=float) ** power).sum() for power in (0, 1, 2)]
+            moments = [weight.size, *(f(weight).sum(dtype=float) for f in (np.abs, np.square))]
             found.append(
                 Layer(node, weight.T if _is_transposed(node) else weight, np.array(moments))
             )
@@ -67,7 +77,7 @@ def beside(weights: str | Path) -> Path:
 
 def write_ranges(path: Path, ranges: list[Range]) -> None:
     """Save a calibration."""
-    signatures, spans, gains = zip(*ranges, strict=True)
+    signatures, spans, gains, means = zip(*ranges, strict=True)
     with atomic_write(path) as file:
         np.savez_compressed(
             file,
@@ -76,6 +86,8 @@ def write_ranges(path: Path, ranges: list[Range]) -> None:
             spans=spans,
             gains=np.concatenate(gains),
             ends=np.cumsum(list(map(len, gains))),
+            means=np.concatenate(means),
+            mean_ends=np.cumsum(list(map(len, means))),
         )
 
 
@@ -86,27 +98,38 @@ def read_ranges(path: Path) -> list[Range]:
             if file["format_version"] > _FORMAT_VERSION:
                 raise ValueError("it was written by a newer feater_mm")
             gains = np.split(file["gains"], file["ends"][:-1])
-            return list(map(Range, file["signatures"], file["spans"], gains))
+            means = [np.split(file["means"], file["mean_ends"][:-1])] if "means" in file else []
+            return list(map(Range, file["signatures"], file["spans"], gains, *means))
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path}: expected what tools/calibrate_int8.py writes ({error}). Delete it."
         ) from error
 
 
-def quantised(graph: bytes, calibrations: Iterable[Path]) -> bytes:
-    """The graph in int8, by the first calibration that is of its weights. Otherwise empty."""
-    model = require("onnx", "runtimes").load_from_string(graph)
-    layers = layers_of(model)
-    signatures = np.reshape([layer.signature for layer in layers], (-1, 3))
+def ranges_of(graphs: Iterable[bytes], calibrations: Iterable[Path]) -> list[Range]:
+    """The first calibration that is of these graphs' weights, if there is one."""
+    models = map(require("onnx", "runtimes").load_from_string, graphs)
+    signatures = [layer.signature for model in models for layer in layers_of(model)]
     for ranges in map(read_ranges, calibrations):
-        same = [np.isclose(signatures, own.signature, _SAME_WEIGHT, 0).all(1) for own in ranges]
-        if all(row.sum() == 1 for row in same):
-            editor = _Editor(model.graph)
-            for row, own in zip(same, ranges, strict=True):
-                editor.quantise(layers[row.argmax()], own)
-            editor.finish()
-            return model.SerializeToString()
-    return b""
+        if all(len(_matches(signatures, own)) == 1 for own in ranges):
+            return ranges
+    return []
+
+
+def quantised(graph: bytes, ranges: Iterable[Range]) -> bytes:
+    """The graph with int8 in each layer that one of the ranges is for."""
+    model = require("onnx", "runtimes").load_from_string(graph)
+    layers, editor = layers_of(model), _Editor(model.graph)
+    for own in ranges:
+        for at in _matches([layer.signature for layer in layers], own):
+            editor.quantise(layers[at], own)
+    editor.finish()
+    return model.SerializeToString()
+
+
+def _matches(signatures: list[np.ndarray], own: Range) -> np.ndarray:
+    same = np.isclose(np.reshape(signatures, (-1, 3)), own.signature, _SAME_WEIGHT, 0)
+    return np.flatnonzero(same.all(1))
 
 
 class _Editor:
@@ -121,13 +144,17 @@ class _Editor:
 
     def quantise(self, layer: Layer, own: Range) -> None:
         node, source = layer.node, layer.node.input[0]
-        weight = layer.weight if layer.is_conv else layer.weight / own.gains
-        steps = np.abs(weight).reshape(len(weight), -1).max(1).clip(1e-20) / _WEIGHT_LEVELS
+        gains = own.gains.reshape(-1, *[1] * (layer.weight.ndim - 2))
+        weight = layer.weight / gains if len(gains) else layer.weight
+        steps = np.abs(weight).reshape(len(weight), -1).max(1).clip(1e-20) / weight_levels()
         levels, axis = (weight.T / steps).round().astype(np.int8), int(_is_transposed(node))
         parts = levels if axis else levels.T, steps.astype("f4"), np.zeros(len(steps), np.int8)
         node.input[1] = self._node("", "DequantizeLinear", *map(self._constant, parts), axis=axis)
-        if not layer.is_conv:
-            scaled = self._node(source, "Mul", source, self._constant(own.gains))
+        if len(own.means):
+            lost = (weight - (levels * steps).T).reshape(*weight.shape[:2], -1).sum(2)
+            self._add_to_bias(node, lost @ (own.means * own.gains if len(gains) else own.means))
+        if len(gains):
+            scaled = self._node(source, "Mul", source, self._constant(gains))
             node.input[0] = self._round(source, scaled, own.spans[0])
             return
         if source not in self.rounded:
@@ -151,8 +178,24 @@ class _Editor:
             self.onnx.helper.make_graph(nodes, graph.name, graph.input, graph.output, constants)
         )
 
+    def _add_to_bias(self, node: Any, shift: np.ndarray) -> None:
+        """What rounding the weights takes from the mean output is most of a small CNN's error."""
+        owner = node
+        if node.op_type == "MatMul":
+            readers = [other for other in self.graph.node if node.output[0] in other.input]
+            if [other.op_type for other in readers] != ["Add"]:
+                return
+            (owner,) = readers
+        elif len(node.input) == 2:
+            node.input.append(self._constant(np.zeros(len(shift), np.float32)))
+        constants = {tensor.name: tensor for tensor in self.graph.initializer}
+        for at, name in enumerate(owner.input):
+            if name in constants and list(constants[name].dims) == [len(shift)]:
+                bias = self.onnx.numpy_helper.to_array(constants[name])
+                owner.input[at] = self._constant((bias + shift).astype(np.float32))
+
     def _round(self, after: str, tensor: str, span: np.ndarray) -> str:
-        step = np.float32(max(span[1] - span[0], 1e-20) / _INPUT_LEVELS)
+        step = np.float32(max(span[1] - span[0], 1e-20) / INPUT_LEVELS)
         grid = self._constant(step), self._constant(np.uint8(round(-span[0] / step)))
         levels = self._node(after, "QuantizeLinear", tensor, *grid)
         return self._node(after, "DequantizeLinear", levels, *grid)

@@ -25,8 +25,17 @@ def usable(like: Tensor, width: int) -> bool:
 
 def fast_int8(like: Tensor) -> bool:
     """Whether PyTorch multiplies int8 matrices on this device with the processor's instructions."""
-    has_vnni = getattr(torch.cpu, "_is_vnni_supported", bool)
     return usable(like, like.shape[-1]) and has_vnni() and torch.__version__ >= "2.6"
+
+
+def has_vnni() -> bool:
+    """Whether products of int8 are sure to be summed in 32 bits."""
+    return getattr(torch.cpu, "_is_vnni_supported", bool)() and not onednn_limit()
+
+
+def onednn_limit() -> str:
+    """The instruction set to which PyTorch's and OpenVINO's layers are told to keep, if any."""
+    return os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA", "")
 
 
 def exporting() -> bool:

@@ -58,12 +58,15 @@ class Tracker:
         self.config, self.trunk = config or TrackerConfig(), trunk
         self._tracks: list[TrackState] = []
         self._ids = itertools.count()
-        self._previous_time = self._detection_time = -math.inf
-        self.hindsight = math.inf  # seconds through which a late find can be followed back
+        self._previous_time = self._detection_time = self._comparison_time = -math.inf
         self._scene: Scene  # as the detector last saw it
 
-    def __call__(self, image: np.ndarray, time: float) -> list[Person]:
-        """The people in an RGB frame, by id."""
+    def __call__(self, image: np.ndarray, time: float, hindsight: float = math.inf) -> list[Person]:
+        """The people in an RGB frame, by id.
+
+        Args:
+            hindsight: The seconds through which the caller can follow a late find back.
+        """
         self._tracks = [
             track
             for track in self._tracks
@@ -71,7 +74,7 @@ class Tracker:
         ]
         live = list(filter(self._is_live, self._tracks))
         observations = self._followed(live, image, time, self._live_people())
-        if self._detector_is_due(observations, image, time):
+        if self._detector_is_due(observations, image, time, hindsight):
             self._detection_time = time
             observations = self._confirm(observations, image, time)
             self._scene = Scene.of(image, [seen.person.box for seen in observations])
@@ -177,7 +180,7 @@ class Tracker:
         return replace(seen, tumbled=time) if tumbles else seen
 
     def _detector_is_due(
-        self, observations: list[FollowedPose], image: np.ndarray, time: float
+        self, observations: list[FollowedPose], image: np.ndarray, time: float, hindsight: float
     ) -> bool:
         config, waited = self.config, time - self._detection_time + _ROUNDING
         for seen in observations:  # A pose model finds a pose even where nobody is left.
@@ -190,14 +193,17 @@ class Tracker:
             if (at_edge or tumbles) and unsure and waited >= config.edge_detect_interval:
                 return True
         just_lost = any(0 < self._previous_time - t.time < config.just_lost for t in self._tracks)
-        if just_lost or waited < config.detect_interval:
-            return just_lost and waited >= config.lost_detect_interval
-        settled = observations and all(
-            not seen.misses and confidence(seen.person) >= config.keep_alive_confidence
+        if waited < (config.lost_detect_interval if just_lost else config.detect_interval):
+            return False
+        unsettled = any(
+            just_lost or seen.misses or confidence(seen.person) < config.keep_alive_confidence
             for seen in observations
         )
-        if not settled or waited >= min(config.quiet_detect_interval, self.hindsight):
+        if unsettled or waited >= min(config.quiet_detect_interval, hindsight):
             return True
+        if time - self._comparison_time + _ROUNDING < config.compare_interval:
+            return False
+        self._comparison_time = time
         return self._scene.differs(Scene.of(image, [seen.person.box for seen in observations]))
 
     def _detected(self, person: Person, box: np.ndarray, turn: int) -> FollowedPose:

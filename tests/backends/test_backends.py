@@ -85,6 +85,27 @@ def test_int8_is_used_only_if_the_vertices_hardly_move(precision, monkeypatch, r
     assert said == (precision == "reduced")
 
 
+def test_an_engine_whose_int8_spoils_the_mesh_is_not_trusted_with_the_detector(monkeypatch):
+    monkeypatch.setattr(choice, "MAX_INT8_SHIFT", 1e-4)
+    assert Inferencer(backend="onnxruntime").detector.runtime == ("onnxruntime", "float32")
+
+
+@pytest.mark.parametrize(("ratio", "dtype"), [(0.5, "int8"), (1.0, "float32")])
+def test_without_vnni_auto_takes_int8_only_where_it_is_faster(ratio, dtype, monkeypatch):
+    monkeypatch.setattr(choice, "kernels", SimpleNamespace(has_vnni=lambda: False))
+    monkeypatch.setattr(choice, "_half_type", lambda *_: None)
+    monkeypatch.setattr(choice, "_time_ratio", lambda *_: ratio)
+    assert Inferencer(device="cpu").backend.dtype == dtype
+
+
+def test_a_config_orders_and_limits_the_reduced_types(monkeypatch):
+    monkeypatch.setattr(choice, "openvino_half", lambda: "bfloat16")
+    monkeypatch.setattr(choice.platform, "machine", lambda: "x86_64")
+    for dtypes in (["bfloat16", "int8"], ["int8"], []):
+        model = SimpleNamespace(device=torch.device("cpu"), dtypes=dtypes, is_calibrated=True)
+        assert [own.dtype for own in choice.reduced_runtimes("openvino", model)] == dtypes
+
+
 @pytest.mark.parametrize("calibrated", [True, False])
 def test_reduced_precision_keeps_the_mesh_without_a_16_bit_type(calibrated, tmp_path, recwarn):
     weights = None
@@ -108,7 +129,10 @@ def test_a_model_trained_in_bfloat16_is_never_run_in_float16(monkeypatch):
     for name, device in (("torch", "cuda"), ("openvino", "cpu")):
         for mixed in (False, True):
             model = SimpleNamespace(
-                device=torch.device(device), is_calibrated=False, trained_in_bfloat16=mixed
+                device=torch.device(device),
+                dtypes=None,
+                is_calibrated=False,
+                trained_in_bfloat16=mixed,
             )
             assert list(choice.reduced_runtimes(name, model)) == [(name, "float16")] * (not mixed)
     assert Inferencer(device="cpu").estimator.network.trained_in_bfloat16
