@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy.spatial.transform import Rotation
+from threadpoolctl import threadpool_limits
 
 from feater_mm.geometry.skeleton import NUM_JOINTS
 from feater_mm.motion import gravity, ground, travel
@@ -49,7 +50,9 @@ def fit(
     for start, stop in pairwise((0, *clip.cuts, len(clip.times))):
         shot = _Shot(_excerpt(clip, start, stop), calibrated, config)
         if shot.actors:
-            shot.fit(height, in_place)
+            # The matrices are small. On a busy machine, BLAS's threads would wait for one another.
+            with threadpool_limits(1, "blas"):
+                shot.fit(height, in_place)
         shots.append((start, shot.result(in_place)))
     tracks = [replace(t, frames=t.frames + start) for start, shot in shots for t in shot.tracks]
     cameras = clip.cameras if calibrated else (_joined([shot.camera for _, shot in shots]),)
