@@ -86,7 +86,6 @@ def test_a_cuda_graph_trains_as_eager_steps_do(workspace, tmp_path, monkeypatch)
 
 def test_two_ranks_share_one_gpu(workspace, tmp_path):
     options = as_arguments(offline("feater-open") | {"train_cfg.max_iters": 2})
-    options.append("train_cfg.compile=[]")
     arguments = config_of("feater-open"), 2, "--work-dir", tmp_path, *options
     first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     log = tool("dist_train.sh", *arguments, cwd=workspace, CUDA_VISIBLE_DEVICES=first)

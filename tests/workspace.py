@@ -14,7 +14,6 @@ from tests import formats, mocap
 from tests.paths import PHOTOS, ROOT
 from tests.people import save_picture
 
-SECOND_STAGE = ROOT / "configs/feater/feater-open_dinov2-s_2xb20-4k_everyday-196x196.py"
 DATASETS = [
     (
         formats.hybrik_h36m,
@@ -85,7 +84,7 @@ def fill(folder, smpl, crowd):
     tool("make_synthetic.py", "data/synthetic/train", "--count", 8, "--workers", 2, cwd=folder)
     for name in ("val", "captured", "unseen", "everyday", "large"):
         shutil.copytree(data / "synthetic/train", data / "synthetic" / name)
-    tool("train_pose_prior.py", SECOND_STAGE, "--steps", 3, cwd=folder)
+    tool("train_pose_prior.py", config_of("feater-open"), "--steps", 3, cwd=folder)
 
 
 def config_of(name):

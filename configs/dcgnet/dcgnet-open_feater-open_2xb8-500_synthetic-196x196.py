@@ -1,5 +1,5 @@
 # dcgnet-open: DC-GNet refines the mesh of feater-open, which stays frozen. See docs/dcgnet.md.
-_base_ = ["../feater/feater-open_dinov2-s_2xb20-4k_everyday-196x196.py"]
+_base_ = ["../feater/feater-open_dinov2-s_2xb20-16k_everyday-196x196.py"]
 
 weights = dict(type="Pretrained", checkpoint="feater://feater-open")
 initial = _base_.model.head

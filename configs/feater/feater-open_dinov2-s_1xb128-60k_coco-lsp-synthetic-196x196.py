@@ -2,8 +2,7 @@
 # scale. Render 300,000 synthetic people for it.
 _base_ = ["feater-open_dinov2-s_1xb256-10k_everyday-196x196.py"]
 
-# Not load_from, which --resume drops even where there is nothing to resume yet.
-model = dict(init_cfg=dict(checkpoint="feater://feater-open"), backbone=dict(frozen_blocks=0))
+model = dict(backbone=dict(frozen_blocks=0))
 
 coco, _, lsp, synthetic = _base_.train_dataloader.dataset.datasets
 coco.update(

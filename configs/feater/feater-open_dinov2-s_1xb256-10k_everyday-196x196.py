@@ -1,8 +1,9 @@
-# feater-open: its second stage, trained on at length on one GPU. See docs/model-card.md.
-_base_ = ["feater-open_dinov2-s_2xb20-4k_everyday-196x196.py"]
+# feater-open, trained on from the packaged weights, on one GPU. See docs/model-card.md.
+_base_ = ["feater-open_dinov2-s_2xb20-16k_everyday-196x196.py"]
 
+# Not load_from, which --resume drops even where there is nothing to resume yet.
 model = dict(
-    init_cfg=dict(_delete_=True, type="Pretrained", checkpoint="work_dirs/open_stage2.pth"),
+    init_cfg=dict(_delete_=True, type="Pretrained", checkpoint="feater://feater-open"),
     backbone=dict(frozen_blocks=2, drop_path=0.15),
     head=dict(lifting=dict(prior=dict(init_cfg=None))),
 )

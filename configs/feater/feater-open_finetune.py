@@ -1,5 +1,5 @@
 # feater-open, fine-tuned on your own photos with 2D labels in COCO's format. See docs/training.md.
-_base_ = ["feater-open_dinov2-s_2xb20-4k_everyday-196x196.py"]
+_base_ = ["feater-open_dinov2-s_2xb20-16k_everyday-196x196.py"]
 
 # Not load_from, which --resume drops. These weights are also the teacher that keeps the 3D.
 _base_.model.pop("init_cfg", None)

@@ -5,10 +5,10 @@ Collections:
   Paper: {Title: 'FeatER: An Efficient Network for Human Reconstruction via Feature Map-Based TransformER'}
   README: docs/model-zoo.md
 Models:
-- Name: feater-open_dinov2-s_1xb256-10k_everyday-196x196
+- Name: feater-open_dinov2-s_2xb20-16k_everyday-196x196
   Alias: feater-open
   In Collection: FeatER
-  Config: configs/feater/feater-open_dinov2-s_1xb256-10k_everyday-196x196.py
+  Config: configs/feater/feater-open_dinov2-s_2xb20-16k_everyday-196x196.py
   Metadata:
     Parameters: 24313706
     FLOPs: 4784539426

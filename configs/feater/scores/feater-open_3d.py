@@ -1,5 +1,5 @@
 # feater-open in 3D: held-out synthetic people, and the eight real frames in MMPose's tests/data.
-_base_ = ["../feater-open_dinov2-s_1xb256-10k_everyday-196x196.py"]
+_base_ = ["../feater-open_dinov2-s_2xb20-16k_everyday-196x196.py"]
 
 real = dict(type="MeshDataset", test_mode=True, benchmark="real")
 test_dataloader = dict(

@@ -1,5 +1,5 @@
 # feater-open on all of COCO val2017, in the true boxes.
-_base_ = ["../feater-open_dinov2-s_1xb256-10k_everyday-196x196.py"]
+_base_ = ["../feater-open_dinov2-s_2xb20-16k_everyday-196x196.py"]
 
 labels = "annotations/person_keypoints_val2017.json"
 test_dataloader = dict(

@@ -1,5 +1,5 @@
 # feater-open on LSP 601-1000, with each side of the tight boxes moved out by 2 to 12%.
-_base_ = ["../feater-open_dinov2-s_1xb256-10k_everyday-196x196.py"]
+_base_ = ["../feater-open_dinov2-s_2xb20-16k_everyday-196x196.py"]
 
 first, *later = _base_.test_dataloader.dataset.pipeline
 test_dataloader = dict(

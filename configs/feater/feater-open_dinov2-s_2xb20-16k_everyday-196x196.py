@@ -1,4 +1,4 @@
-# The second stage of feater-open: a new heatmap head, and everyday people. See docs/model-card.md.
+# feater-open: the model of its first stage, taught everyday people. See docs/model-card.md.
 _base_ = ["feater-open_dinov2-s_2xb10-11k_lsp-synthetic-196x196.py"]
 
 model = dict(
@@ -89,7 +89,8 @@ val_evaluator = test_evaluator = dict(
     _delete_=True, type="CocoMetric", ann_file="data/everyday/coco_val.json"
 )
 
-train_cfg = dict(max_iters=4000, val_interval=2000)
+steps = 16_000
+train_cfg = dict(max_iters=steps, val_interval=2500)
 optim_wrapper = dict(
     # At the first stage's rate, DINOv2's weights move by a tenth of their size in 500 steps.
     optimizer=dict(lr=6e-4, weight_decay=0.05),
@@ -97,7 +98,16 @@ optim_wrapper = dict(
         custom_keys={"head.heatmap": dict(lr_mult=2.5), "head.lifting.prior": dict(lr_mult=0.1)}
     ),
 )
-# The rate stays constant. The next stage starts from the mean of the last 15 checkpoints.
-param_scheduler = [dict(type="LinearLR", start_factor=0.02, end=60, by_epoch=False)]
-default_hooks = dict(checkpoint=dict(interval=100, max_keep_ckpts=15))
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.02, end=60, by_epoch=False),
+    dict(
+        type="LinearLR",
+        start_factor=1.0,
+        end_factor=0.01,
+        begin=steps // 4,
+        end=steps,
+        by_epoch=False,
+    ),
+]
+default_hooks = dict(checkpoint=dict(interval=100, max_keep_ckpts=8))
 auto_scale_lr = dict(base_batch_size=40)

@@ -1,0 +1,3 @@
+_base_ = ["feater-open_short.py"]
+
+model = dict(head=dict(reconstruction=None, loss=dict(weights=dict(reconstruction_mse=0))))
