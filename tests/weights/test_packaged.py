@@ -14,12 +14,14 @@ STATED = zoo.find_model("feater-open").scores
 
 def test_on_coco_val2017_in_default_and_in_full_precision(shared, tmp_path):
     photos = shared / "data/everyday/coco_val"
-    arguments = "score_coco.py", photos.with_suffix(".json"), photos, "--precision"
+    arguments = "score_coco.py", photos.with_suffix(".json"), photos, "--model", "feater-open"
     default, full = (
-        float(re.search(r"AP ([\d.]+)", tool(*arguments, precision, cwd=tmp_path))[1])
+        float(
+            re.search(r"AP ([\d.]+)", tool(*arguments, "--precision", precision, cwd=tmp_path))[1]
+        )
         for precision in ("auto", "full")
     )
-    assert default == pytest.approx(STATED["AP"], abs=2) and default > full - 1
+    assert default == pytest.approx(STATED["AP"], abs=2) and default >= full - 0.5
 
 
 def test_on_lsp(shared, tmp_path):
