@@ -15,7 +15,12 @@ _HEAD = [POINT[name] for name in (*FACE_NAMES, "head_top", "photo_neck")]
 
 @TRANSFORMS.register_module()
 class QuickBBoxTransform(RandomBBoxTransform):
-    """``RandomBBoxTransform`` without ``scipy.stats``, whose draw is as slow as reading a photo."""
+    """``RandomBBoxTransform`` without ``scipy.stats``, whose draw is as slow as reading a photo.
+
+    Required Keys: bbox_center, bbox_scale
+    Modified Keys: bbox_center, bbox_scale
+    Added Keys: bbox_rotation
+    """
 
     @staticmethod
     def _truncnorm(low: float = -1, high: float = 1, size: tuple = ()) -> np.ndarray:

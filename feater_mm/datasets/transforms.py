@@ -252,6 +252,7 @@ class PackMeshTargets(BaseTransform):
     Making a ``PoseDataSample`` of each crop takes as long as all of its augmentation.
 
     Required Keys: img, target_*
+    Added Keys: inputs, targets, in place of all others
     """
 
     def transform(self, results: dict) -> dict:

@@ -84,15 +84,16 @@ def test_models_are_listed_without_torch(tmp_path):
     code = "import sys, feater_mm.cli as c; c.main(['models', '--json'])"
     code += "; assert 'torch' not in sys.modules"
     rows = json.loads(finish(start(sys.executable, "-c", code, cwd=tmp_path)))
-    assert [row["name"] for row in rows[:4]] == [
+    assert [row["name"] for row in rows[:5]] == [
         "feater-open",
+        "feater-open-tiny",
         "feater-coco",
         "feater-mesh",
         "feater-released",
     ]
     assert (
-        rows[3]["params"] == 11_492_028
-        and Path(rows[3]["config"]).read_text() == config_of("feater-released").read_text()
+        rows[4]["params"] == 11_492_028
+        and Path(rows[4]["config"]).read_text() == config_of("feater-released").read_text()
     )
 
 

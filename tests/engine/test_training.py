@@ -237,8 +237,8 @@ def test_the_paper_tables_put_ours_beside_theirs(workspace, released_weights, tm
     assert "| feater-coco | 8.1 / 8.1 | 5.2 / 5.4 | - / 74.9 |" in output
 
 
-@pytest.mark.parametrize("name", ["feater-mesh", "feater-open-tiny"])
-def test_samples_are_drawn(workspace, tmp_path, name):
+@pytest.mark.parametrize(("name", "side"), [("feater-mesh", 256), ("feater-open-tiny", 224)])
+def test_samples_are_drawn(workspace, tmp_path, name, side):
     tool(
         "browse_dataset.py",
         name,
@@ -248,7 +248,7 @@ def test_samples_are_drawn(workspace, tmp_path, name):
         tmp_path / "samples.png",
         cwd=workspace,
     )
-    assert Image.open(tmp_path / "samples.png").size == (8 * 256, 3 * 256)
+    assert Image.open(tmp_path / "samples.png").size == (8 * side, 3 * side)
 
 
 def test_feature_maps_are_drawn(workspace, tmp_path):
