@@ -41,14 +41,5 @@ optim_wrapper = dict(
         custom_keys={"head.lifting.prior": dict(lr_mult=0.03)},
     ),
 )
-param_scheduler = [
-    dict(type="LinearLR", start_factor=0.02, end=100, by_epoch=False),
-    dict(
-        type="LinearLR",
-        start_factor=1.0,
-        end_factor=0.005,
-        begin=steps // 5,
-        end=steps,
-        by_epoch=False,
-    ),
-]
+_base_.param_scheduler[0].end = 100
+_base_.param_scheduler[1].update(begin=steps // 5, end=steps)
