@@ -9,6 +9,9 @@ from torch import Tensor
 from feater_mm.geometry.camera import DEPTH_RANGE, fit_crop_camera
 from feater_mm.geometry.skeleton import NUM_ROTATIONS
 
+ABSENT_BELOW, PRESENT_ABOVE = 0.1, 0.5
+"""What a teacher's score says of a point that has no label."""
+
 
 class Visibility(IntEnum):
     """What a dataset says of whether a point shows."""

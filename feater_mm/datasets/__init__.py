@@ -22,6 +22,7 @@ from feater_mm.datasets.collate import packed_collate
 from feater_mm.datasets.lsp import LspDataset
 from feater_mm.datasets.mesh import MeshDataset
 from feater_mm.datasets.mixed import MixedDataset
+from feater_mm.datasets.pseudo_labels import AddPseudoLabels
 from feater_mm.datasets.transforms import (
     GenerateMeshTargets,
     HipsAsLabelled,
@@ -32,6 +33,7 @@ from feater_mm.datasets.transforms import (
 )
 
 __all__ = [
+    "AddPseudoLabels",
     "ClippedNormalBBoxTransform",
     "CocoFormatDataset",
     "CoverLimb",

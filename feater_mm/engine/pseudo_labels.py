@@ -18,10 +18,8 @@ from feater_mm.engine.stacked import normalised
 from feater_mm.errors import InputError
 from feater_mm.models.heads.mesh_head import targets_of
 from feater_mm.structures.mesh_output import MeshOutput
-from feater_mm.targets import MeshTargets, Visibility, point_targets
+from feater_mm.targets import ABSENT_BELOW, PRESENT_ABOVE, MeshTargets, Visibility, point_targets
 from feater_mm.utils.devices import fast_bfloat16
-
-_ABSENT_BELOW, _PRESENT_ABOVE = 0.1, 0.5  # the teacher's score of a point without a label
 
 
 @HOOKS.register_module()
@@ -97,9 +95,9 @@ class PseudoLabelHook(Hook):
         )
         # Labelled points are nearly all present, and alone would teach that every point is.
         guesses = torch.where(
-            mesh.point_scores < _ABSENT_BELOW, Visibility.ABSENT, Visibility.UNKNOWN
+            mesh.point_scores < ABSENT_BELOW, Visibility.ABSENT, Visibility.UNKNOWN
         )
-        guesses = guesses.masked_fill(labels["in_view"] > _PRESENT_ABOVE, Visibility.PRESENT)
+        guesses = guesses.masked_fill(labels["in_view"] > PRESENT_ABOVE, Visibility.PRESENT)
         unknown = (targets.visibility == Visibility.UNKNOWN) & ~labelled
         return labels | {
             "visibility": torch.where(unknown, guesses, targets.visibility),

@@ -20,15 +20,22 @@ _LEG = [POINT[f"left_{part}"] for part in ("hip", "knee", "ankle", "foot")]
 _SPINE = [POINT[name] for name in ("spine1", "spine2", "spine3")]
 _NECK = [POINT["neck"], POINT["head"]]
 _X, _Y, _Z = torch.eye(3)
-_GAIT_SHARE, _EVERYDAY_SHARE, _CAPTURED_SHARE = 0.2, 0.3, 0.15  # each of what the last one leaves
+# Each is a share of what the last one leaves.
+_GAIT_SHARE, _LYING_SHARE, _LEANING_SHARE, _EVERYDAY_SHARE, _CAPTURED_SHARE = (
+    0.2,
+    0.08,
+    0.2,
+    0.4,
+    0.2,
+)
 
 
 class PoseSampler:
     """Random people in camera axes. Randomness comes from torch's global generator.
 
     Args:
-        widen: Also recombine limbs, invent seated, stretched and tumbling poses, favour gait seen
-            from the side, and draw heavy people and children.
+        widen: Also recombine limbs, invent seated, stretched, leaning, lying and tumbling poses,
+            favour gait seen from the side, raise the camera, and draw heavy people and children.
     """
 
     def __init__(self, motions: list[Motion], body: Body, widen: bool = True) -> None:
@@ -50,6 +57,8 @@ class PoseSampler:
             invented = self._widened(poses.clone())
             poses = _choose(_CAPTURED_SHARE, poses, invented)
             poses = _choose(_EVERYDAY_SHARE, self._everyday(invented), poses)
+            poses = _choose(_LEANING_SHARE, _leaning(poses.clone()), poses)
+            poses = _choose(_LYING_SHARE, _lying(invented.clone()), poses)
             walks = torch.rand(count) < _GAIT_SHARE
             poses[walks] = self._walking(invented)[walks]
             side_on = torch.randn(count).sign() * math.pi / 2 + 0.25 * torch.randn(count)
@@ -113,6 +122,24 @@ class PoseSampler:
         return poses
 
 
+def _leaning(poses: Tensor) -> Tensor:
+    """Tip the trunk at the hips, forwards or sideways. At times one leg swings with it."""
+    count = len(poses)
+    lean = _about(_X, _degrees(count, -10, 80) * torch.rand(count)) @ _jitter(count, 0, 12, 20)
+    poses[:, 0] @= lean
+    for hip in (_LEG[0], MIRROR[_LEG[0]]):
+        poses[:, hip] = _choose(0.8, lean.mT @ poses[:, hip], poses[:, hip])
+    return poses
+
+
+def _lying(poses: Tensor) -> Tensor:
+    """Tip the whole person onto the back, the front or a side. Seated people come to crawl."""
+    count = len(poses)
+    tip = _about(_X, _degrees(count, 45, 95) * torch.randn(count).sign())
+    poses[:, 0] = tip @ _jitter(count, 0, 35, 0) @ poses[:, 0]
+    return poses
+
+
 def _gait_frames(motion: Motion) -> Tensor:
     """Whether each frame (F,) is upright, in a clip that crosses the floor fairly directly."""
     ground = motion.root_path[:, [0, 2]]
@@ -173,9 +200,11 @@ def _leg(forward: Tensor, outward: Tensor, knee: Tensor) -> Tensor:
     return torch.stack([hip, _about(_X, knee)], 1)
 
 
-def _viewpoints(yaw: Tensor, tumble: bool) -> Tensor:
+def _viewpoints(yaw: Tensor, widen: bool) -> Tensor:
     """Rotations from the y-up world to the camera."""
     count = len(yaw)
     pitch = torch.randn(count) * math.radians(12) + math.radians(6)
+    if widen:  # Cameras on walls and tall tripods, and phones held above people who sit.
+        pitch = _choose(0.3, _degrees(count, 10, 45), pitch)
     views = UPRIGHT_FROM_CAM @ _about(_X, pitch) @ _about(_Y, yaw)
-    return _choose(0.04, roma.random_rotmat(count), views) if tumble else views
+    return _choose(0.04, roma.random_rotmat(count), views) if widen else views

@@ -27,9 +27,9 @@ from feater_mm.utils.constants import constant, take
 
 _NUM_TWISTS = NUM_ROTATIONS - 1
 _HINT_TO_UNIT = 2 * DEPTH_RANGE  # brings a d of half a metre to 1
-# Metres, in training. Steps are learned from synthetic people alone, and are less exact on photos
-# than the prior would come to expect.
-_STEP_NOISE = 0.025
+# In training. On photos the steps are less exact, and shorter, than the prior would come to expect.
+_STEP_NOISE = 0.035  # metres
+_STEP_GAINS = 0.7, 1.05
 _LANDMARK_OF = landmark_of_points(LANDMARKS)[:NUM_LIFTED_POINTS]
 
 
@@ -146,13 +146,16 @@ class PriorLifting(BaseModule):
         with full_precision(maps):
             features = self._features(maps, landmarks)
             steps = (features * self.to_step).sum(2) / (4 * _HINT_TO_UNIT)
-            noise = torch.randn_like(steps) * _STEP_NOISE / DEPTH_RANGE if self.training else 0
-            lifted = self.prior(
-                landmarks.uv, summed_steps(steps.detach() + noise), landmarks.scores
-            )
+            given = _disturbed(steps.detach()) if self.training else steps.detach()
+            lifted = self.prior(landmarks.uv, summed_steps(given), landmarks.scores)
             extra = self.correct(features * landmarks.scores[..., None])
         return lifted._replace(
             betas=lifted.betas + extra[:, :NUM_BETAS],
             twists=lifted.twists + 0.3 * extra[:, NUM_BETAS:].reshape(-1, _NUM_TWISTS, 2),
             depth_hints=summed_steps(steps),
         )
+
+
+def _disturbed(steps: Tensor) -> Tensor:
+    gains = torch.empty_like(steps[:, :1]).uniform_(*_STEP_GAINS)
+    return steps * gains + torch.randn_like(steps) * _STEP_NOISE / DEPTH_RANGE
