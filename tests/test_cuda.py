@@ -63,7 +63,7 @@ def test_each_head_trains_a_step_in_each_precision(name, wrapper, workspace, tmp
 def test_a_cuda_graph_trains_as_eager_steps_do(workspace, tmp_path, monkeypatch):
     monkeypatch.chdir(workspace)
     # The two would draw other random numbers, and Adam would magnify their rounding.
-    monkeypatch.setattr("feater_mm.models.heads.prior_lifting._STEP_NOISE", 0)
+    monkeypatch.setattr("feater_mm.models.heads.prior_lifting._disturbed", lambda steps: steps)
     monkeypatch.setattr("torch.nn.Dropout.forward", lambda self, values: values)
     options = NO_VALIDATION | {
         "model.head.reconstruction.mask_ratio": 0,

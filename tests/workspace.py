@@ -9,10 +9,12 @@ import subprocess
 import sys
 import tempfile
 
+import numpy as np
+
 from feater_mm import zoo
 from tests import formats, mocap
 from tests.paths import PHOTOS, ROOT
-from tests.people import save_picture
+from tests.people import pixels, save_picture
 
 DATASETS = [
     (
@@ -82,9 +84,23 @@ def fill(folder, smpl, crowd):
     (data / "backgrounds").mkdir()
     shutil.copy(PHOTOS / "coffee.png", data / "backgrounds")
     tool("make_synthetic.py", "data/synthetic/train", "--count", 8, "--workers", 2, cwd=folder)
-    for name in ("val", "captured", "unseen", "everyday", "large"):
+    for name in ("val", "captured", "unseen", "everyday", "more", "large"):
         shutil.copytree(data / "synthetic/train", data / "synthetic" / name)
     tool("train_pose_prior.py", config_of("feater-open"), "--steps", 3, cwd=folder)
+    write_pseudo_labels(data)
+
+
+def write_pseudo_labels(data):
+    """The synthetic people's truth stands in for a teacher's guesses, for every other photo."""
+    with np.load(data / "synthetic/train/annotations.npz") as truth:
+        columns = {name: truth[name] for name in ("rotations", "betas", "twists", "points_cam")}
+    points = columns["points_cam"]
+    columns |= dict(
+        points_img=pixels(points).astype("f"), point_scores=np.ones_like(points[..., 0])
+    )
+    (data / "pseudo_labels").mkdir()
+    for name in ("coco_train", "stanford40"):
+        np.savez(data / f"pseudo_labels/{name}.npz", id=2 * np.arange(len(points)), **columns)
 
 
 def config_of(name):

@@ -35,7 +35,6 @@ class Comparison(NamedTuple):
 
 COMPARISONS = [
     Comparison("Transformer", ("no-transformer", "vanilla", "feater"), (AP, WHOLE)),
-    Comparison("On a deeper CNN", ("deep-no-transformer", "deep-feater"), (AP, WHOLE)),
     Comparison("Reconstruction", ("no-reconstruction", "feater"), (WHOLE, COVERED, AP)),
     Comparison("Graph network", ("dcgnet-first-mesh", "dcgnet"), (VERTICES, WHOLE)),
     Comparison("Adjacency", ("dcgnet-fixed-adjacency", "dcgnet"), (VERTICES, WHOLE)),

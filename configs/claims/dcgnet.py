@@ -16,7 +16,6 @@ model = dict(
     ),
     test_cfg=dict(flip_test=False),
 )
-train_cfg = dict(echoes=1, compile=[])
 optim_wrapper = dict(
     optimizer=dict(lr=2e-3), clip_grad=dict(max_norm=1.0), paramwise_cfg=dict(custom_keys={})
 )

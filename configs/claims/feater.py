@@ -1,13 +1,9 @@
 # The run against which the papers' claims are tested: see docs/claims.md. As in FeatER's paper, the
-# blocks refine a CNN's coarse maps, 30% of the maps are masked, and there is no teacher.
-_base_ = ["../feater/feater-open-tiny_mobilenetv4-s_1xb256-5k_everyday-224x224.py"]
+# blocks refine a CNN's coarse maps, and 30% of the maps are masked.
+_base_ = ["../feater/feater-open-tiny_mobilenetv4-s_2xb40-13k_everyday-224x224.py"]
 
 model = dict(backbone=dict(depths=(0, 0, 0)), head=dict(reconstruction=dict(mask_ratio=0.3)))
-_base_.custom_hooks.pop()
-_base_.train_dataloader.dataset.datasets[-1].data_root = "data/synthetic/everyday"
-train_dataloader = dict(batch_size=128)
 
 steps = 2000
-train_cfg = dict(max_iters=steps, val_interval=steps, echo_memory=200)
-_base_.param_scheduler[1].update(begin=steps // 5, end=steps)
-auto_scale_lr = dict(base_batch_size=128)
+train_cfg = dict(max_iters=steps, val_interval=steps)
+_base_.param_scheduler[1].update(begin=steps // 10, end=steps)

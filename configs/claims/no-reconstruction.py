@@ -1,4 +1,3 @@
 _base_ = ["feater.py"]
 
 model = dict(head=dict(reconstruction=None, loss=dict(weights=dict(reconstruction_mse=0))))
-train_cfg = dict(compile=["neck", "head.heatmap"])

@@ -4,15 +4,11 @@ from copy import deepcopy
 from typing import Any
 
 import torch
-import torch.nn.functional as F
-from mmengine.config import Config
 from mmengine.hooks import Hook
 from mmengine.runner import Runner, load_checkpoint
-from mmpose.registry import HOOKS, MODELS
+from mmpose.registry import HOOKS
 from torch import Tensor
 
-from feater_mm import zoo
-from feater_mm.crops import CropSettings
 from feater_mm.engine.runner_parts import estimator_of
 from feater_mm.engine.stacked import normalised
 from feater_mm.errors import InputError
@@ -30,30 +26,18 @@ class PseudoLabelHook(Hook):
 
     Args:
         checkpoint: The teacher's weights. By default, those of the model's ``init_cfg``.
-        model: The teacher's name or config file, where it is not the model in training. It sees
-            the same crops, resized to its own input.
         tolerance: The teacher's mean error on a person's labelled keypoints, in crop widths, at
             which its labels count for 1/e. Where it is wrong, only the real labels supervise.
     """
 
-    def __init__(
-        self, checkpoint: str | None = None, model: str | None = None, tolerance: float = 0.05
-    ) -> None:
-        self.checkpoint, self.model, self.tolerance = checkpoint, model, tolerance
-        self.input_size: tuple[int, int] | None = None
+    def __init__(self, checkpoint: str | None = None, tolerance: float = 0.05) -> None:
+        self.checkpoint, self.tolerance = checkpoint, tolerance
 
     def before_train(self, runner: Runner) -> None:
         checkpoint = self.checkpoint or (runner.cfg.model.get("init_cfg") or {}).get("checkpoint")
         if not checkpoint:
             raise InputError("PseudoLabelHook needs a teacher. Set model.init_cfg.checkpoint.")
-        student = estimator_of(runner)
-        if self.model:
-            config = Config.fromfile(zoo.find_model(self.model).config)
-            self.teacher = MODELS.build(config.model).to(student.data_preprocessor.device)
-            self.input_size = CropSettings.of(config).input_size
-        else:
-            self.teacher = deepcopy(student)
-        self.teacher.requires_grad_(False).eval()
+        self.teacher = deepcopy(estimator_of(runner)).requires_grad_(False).eval()
         load_checkpoint(self.teacher, checkpoint, "cpu")
 
     @torch.no_grad()
@@ -64,11 +48,8 @@ class PseudoLabelHook(Hook):
         rows = (~targets.points_weights.any(1)).nonzero()[:, 0]  # those without 3D labels
         if not len(rows):
             return
-        crops = crops[rows]
-        if self.input_size:
-            crops = F.interpolate(crops, self.input_size[::-1], mode="bilinear")
         with fast_bfloat16(crops.device.type):
-            mesh = head.solve_unskinned(self.teacher.extract_feat(crops)[-1])
+            mesh = head.solve_unskinned(self.teacher.extract_feat(crops[rows])[-1])
         labels = self._completed(MeshTargets(*(part[rows] for part in targets)), mesh, head.focal)
         labels["twists"] = head.mesh.body.twists(mesh.rotations, mesh.betas)
         sizes = [len(sample.gt_instance_labels) for sample in samples]

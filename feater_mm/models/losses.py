@@ -22,13 +22,12 @@ from feater_mm.geometry.skeleton import (
     NUM_JOINTS,
     NUM_ROTATIONS,
     PARENTS,
-    POINT_NAMES,
     depth_steps,
 )
 from feater_mm.models.dcgnet.network import DCGNet
 from feater_mm.models.heads.heatmap import bump
 from feater_mm.models.heads.hybrik import HybrIKMesh
-from feater_mm.models.heads.landmarks import decode
+from feater_mm.models.heads.landmarks import OKS_TOLERANCES, decode
 from feater_mm.models.necks.base import neck_reconstruction_error
 from feater_mm.models.records import Heatmaps, LiftedPose
 from feater_mm.targets import MeshTargets, Visibility
@@ -36,17 +35,7 @@ from feater_mm.utils.constants import constant, take
 
 FROM_SCRATCH = "from_scratch"  # the message hub's key for a run that began without a checkpoint
 _Part = TypeVar("_Part")
-# COCO's, by the last word of a name. The points that COCO lacks take a middling value.
-_OKS_SIGMAS = {
-    **{"nose": 0.026, "eye": 0.025, "ear": 0.035, "shoulder": 0.079, "elbow": 0.072},
-    **{"wrist": 0.062, "hip": 0.107, "knee": 0.087, "ankle": 0.089},
-}
-_PERSON_SCALE = 0.47  # the square root of a typical person's area, in crop widths
-_NEAR = 0.1  # crop widths, about the three cells within which a heatmap scores its landmark
-_OKS_TOLERANCES = [
-    2 * _PERSON_SCALE * _OKS_SIGMAS.get(POINT_NAMES[point].rpartition("_")[2], 0.07)
-    for point in LANDMARKS_WITH_HEELS
-]
+_NEAR = 0.1  # crop widths, within which a projected point counts as found
 
 
 class Prediction(NamedTuple):
@@ -194,7 +183,7 @@ def keypoints(prediction: Prediction, targets: MeshTargets) -> Tensor:
     cells, weights, _ = _landmark_labels(found, targets)
     points = LANDMARKS_WITH_HEELS[: cells.shape[1]]
     errors = decode(found.log_cells.exp()).uv - take(targets.uvd[..., :2], points)
-    tolerances = constant(_OKS_TOLERANCES[: len(points)], errors)
+    tolerances = constant(OKS_TOLERANCES[: len(points)], errors)
     distances = ((errors.square().sum(-1) + 1e-6).sqrt() / tolerances).log1p()
     return labelled_mean(distances, weights)
 

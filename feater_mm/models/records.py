@@ -30,7 +30,7 @@ class Landmarks(NamedTuple):
     uv: Tensor  # (B, L, 2)
     scores: Tensor  # (B, L) the probability of being present and near ``uv``
     focus: Tensor  # (B, L, H, W) the heatmap around its peak, summing to 1
-    visibility: Tensor | None = None  # (B, L) the probability of then not being hidden
+    reported_scores: Tensor | None = None  # (B, L) the expected OKS, with 0 for a hidden one
 
 
 class LiftedPose(NamedTuple):

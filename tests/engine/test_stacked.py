@@ -1,10 +1,11 @@
-"""Stacked batches, the loop that trains on them, and a teacher of another architecture."""
+"""Stacked batches, the loop that trains on them, and a teacher within it."""
 
 import numpy as np
 import pytest
 import torch
 from mmengine.hooks import Hook
 from mmengine.optim import DefaultOptimWrapperConstructor
+from mmpose.registry import OPTIMIZERS
 from scipy import stats
 from torch.testing import assert_close
 
@@ -51,7 +52,8 @@ def test_each_echo_is_an_update_on_a_batch_that_was_loaded(tmp_path):
     runner.train()
     first, second = seen[0], seen[3]
     assert first != second and seen[:3] == [first] * 3 and set(seen[3:]) <= {first, second}
-    assert {int(state["step"]) for state in runner.optim_wrapper.optimizer.state.values()} == {6}
+    states = runner.optim_wrapper.optimizer.state.values()
+    assert {int(state["step"]) for state in states if "step" in state} == {6}
 
 
 def test_the_teacher_gives_depth_to_photos_and_changes_no_true_label(tmp_path):
@@ -61,7 +63,11 @@ def test_the_teacher_gives_depth_to_photos_and_changes_no_true_label(tmp_path):
         def before_train_iter(self, runner, batch_idx, data_batch=None):
             batches.append(targets_of(data_batch["data_samples"]))
 
-    runner = tiny(tmp_path, cuda_graph=False)
+    options = {
+        "custom_hooks": [dict(type="PseudoLabelHook", checkpoint="feater://feater-open")],
+        "train_dataloader.batch_size": 6,
+    }
+    runner = runner_of("feater-open", tmp_path, **NO_VALIDATION | options)
     runner.register_hook(Record(), "HIGHEST")
     runner.register_hook(Record(), "LOWEST")
     runner.train()
@@ -87,6 +93,16 @@ def test_merged_groups_give_each_parameter_the_same_settings(tmp_path):
 
     assert settings(merged) == settings(stock)
     assert len(merged.param_groups) < 20 < len(stock.param_groups)
+
+
+def test_muon_moves_a_matrix_about_equally_along_all_of_its_singular_directions():
+    layer = torch.nn.Linear(64, 32, bias=False)
+    optimizer = OPTIMIZERS.build(dict(type="Muon", params=layer.parameters(), lr=0.01))
+    before = layer.weight.detach().clone()
+    layer.weight.grad = torch.randn(32, 64) * torch.logspace(0, -1.5, 32)[:, None]
+    optimizer.step()
+    strengths = torch.linalg.svdvals(layer.weight.detach() - before)
+    assert strengths.max() < 2 * strengths.min()
 
 
 def test_the_quick_draw_is_scipys_truncated_normal():

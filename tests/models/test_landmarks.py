@@ -5,7 +5,13 @@ from torch.testing import assert_close
 from feater_mm.geometry.skeleton import LANDMARKS_WITH_HEELS, NUM_POINTS, POINT
 from feater_mm.models import losses
 from feater_mm.models.backbones.dinov2 import DINOv2
-from feater_mm.models.heads.landmarks import VisibilityHeatmaps, decode, find_landmarks, mirror
+from feater_mm.models.heads.landmarks import (
+    VisibilityHeatmaps,
+    decode,
+    expected_oks,
+    find_landmarks,
+    mirror,
+)
 from feater_mm.models.records import Heatmaps
 from feater_mm.targets import MeshTargets, Visibility
 
@@ -52,7 +58,18 @@ def test_scores_learn_how_often_a_landmark_is_present_and_visible():
     (landmarks,) = find_landmarks([head(maps)])
     assert (landmarks.uv - 0.1).abs().max() < 0.02
     assert (landmarks.scores - 3 / 4).abs().max() < 0.08
-    assert (landmarks.visibility - 2 / 3).abs().max() < 0.08
+    limbs = landmarks.reported_scores[:, 5:]  # The face asks for finer maps than these.
+    assert (limbs - 3 / 4 * 2 / 3).abs().max() < 0.08
+
+
+def test_a_score_is_the_oks_that_cocos_formula_expects():
+    """A nose and a hip, each of which is equally likely to be here or three cells aside."""
+    heatmaps = torch.zeros(1, COUNT, 28, 28)
+    heatmaps[..., 14, [10, 13]] = 0.5
+    here = (torch.tensor([10.5, 14.5]) / 28 - 0.5).expand(1, COUNT, 2)
+    area = (0.47 * 28) ** 2
+    aside = torch.exp(-(3**2) / (2 * area * (2 * torch.tensor([0.026, 0.107])) ** 2))
+    assert_close(expected_oks(heatmaps, here, 0)[0, [0, 11]], (1 + aside) / 2)
 
 
 @pytest.fixture

@@ -222,3 +222,15 @@ def test_workers_write_what_the_renderer_makes(workspace):
     left, top, right, bottom = labels.bbox.astype(int)
     written = np.asarray(Image.open(data / "synthetic/train" / stored["image"][5]), float)
     assert np.abs(written - image)[top:bottom, left:right].mean() < 6
+
+
+def test_widened_people_also_lean_and_lie(workspace):
+    motions = load_motions(workspace / "data/cmu_mocap", BODY.point_template)
+
+    def tilts(widen):
+        trunks = BODY.pose_points(*PoseSampler(motions, BODY, widen)(2000))[:, POINT["neck"]]
+        return (-trunks[:, 1] / trunks.norm(dim=1)).acos().rad2deg()
+
+    plain, widened = tilts(False), tilts(True)
+    assert (plain > 60).float().mean() < 0.01 and 0.07 < (widened > 60).float().mean() < 0.2
+    assert widened.median() < 30

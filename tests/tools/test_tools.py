@@ -11,6 +11,10 @@ import torch
 from PIL import Image
 
 from feater_mm import Inferencer, zoo
+from feater_mm.datasets import AddPseudoLabels
+from feater_mm.datasets.visibility import visibility_of_labelled
+from feater_mm.geometry.skeleton import COCO_POINTS, NUM_POINTS, POINT
+from feater_mm.targets import Visibility
 from feater_mm.weights.files import read_checkpoint
 from tests import formats
 from tests.paths import ROOT
@@ -87,3 +91,36 @@ def test_publishing_averages_and_never_replaces_a_training_checkpoint(run, tmp_p
     with pytest.raises(SystemExit, match="is a checkpoint itself"):
         run("publish_weights.py", "1.pth", "2.pth", "6.pth")
     assert (tmp_path / "6.pth").read_bytes() == (tmp_path / "kept").read_bytes()
+
+
+def test_pseudo_labels_complete_the_people_whose_labels_the_teacher_agrees_with(run, tmp_path):
+    (person,) = Inferencer()(ASTRONAUT, [BOX])
+    labels = np.column_stack([person.keypoints + 2, 2 * (np.arange(17) < 7)])
+    common = dict(image_id=1, category_id=1, bbox=[*BOX[:2], BOX[2] - BOX[0], BOX[3] - BOX[1]])
+    wrong, few = labels + (60, 0, 0), labels * (np.arange(17) < 3)[:, None]
+    people = [
+        dict(common, id=id_, keypoints=own.ravel().tolist())
+        for id_, own in {5: wrong, 6: labels, 7: few}.items()
+    ]
+    images = [dict(id=1, file_name=ASTRONAUT.name)]
+    (tmp_path / "mine.json").write_text(json.dumps(dict(images=images, annotations=people)))
+    run("make_pseudo_labels.py", "mine.json", ASTRONAUT.parent)
+
+    add = AddPseudoLabels("data/pseudo_labels/mine.npz")
+    keypoints, labelled = np.zeros((1, NUM_POINTS, 2), "f"), np.zeros((1, NUM_POINTS), "f")
+    keypoints[0, COCO_POINTS], labelled[0, COCO_POINTS] = labels[:, :2], labels[:, 2] > 0
+    given = dict(keypoints=keypoints, keypoints_visible=labelled)
+    given["visibility"] = visibility_of_labelled(labelled > 0)
+    assert ["points_cam" in add(dict(given, id=id_)) for id_ in (5, 6, 7)] == [False, True, False]
+    sample = add(dict(given, id=6))
+    assert np.array_equal(sample["keypoints"][labelled > 0], keypoints[labelled > 0])
+    states = sample["visibility"][0, [POINT["photo_neck"], POINT["left_heel"]]]
+    assert states.tolist() == [Visibility.PRESENT, Visibility.ABSENT]
+    # The pose is in the crop's axes: seen from afar, it lies on the labels.
+    flat = sample["points_cam"][0, COCO_POINTS[:7], :2]
+    assert (
+        np.corrcoef((flat - flat.mean(0)).ravel(), (labels - labels[:7].mean(0))[:7, :2].ravel())[
+            0, 1
+        ]
+        > 0.98
+    )

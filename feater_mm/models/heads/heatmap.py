@@ -34,7 +34,7 @@ class FeatERHeatmapHead(HeatmapHead):
         return losses
 
 
-def bump(cells: Tensor, maps: Tensor, radius: float, power: int) -> Tensor:
+def bump(cells: Tensor, maps: Tensor, radius: float | Tensor, power: int) -> Tensor:
     """exp(-(distance / radius) ** power) along each axis, around (x, y) ``cells`` (..., 2).
 
     The result has the (H, W) of ``maps``. Power 2 is a Gaussian; 4 has a flat top.

@@ -5,14 +5,24 @@ import torch.nn.functional as F
 from mmpose.registry import MODELS
 from torch import Tensor, nn
 
-from feater_mm.geometry.skeleton import LANDMARKS, LANDMARKS_WITH_HEELS, MIRROR
+from feater_mm.geometry.skeleton import LANDMARKS, LANDMARKS_WITH_HEELS, MIRROR, POINT_NAMES
 from feater_mm.models.heads.heatmap import bump, expected_cell
 from feater_mm.models.pointwise import gelu
 from feater_mm.models.records import Heatmaps, Landmarks, full_precision
-from feater_mm.utils.constants import take
+from feater_mm.utils.constants import constant, take
 
 _MIRROR = [LANDMARKS_WITH_HEELS.index(MIRROR[point]) for point in LANDMARKS_WITH_HEELS]
 _WINDOW = 3  # cells
+# COCO's, by the last word of a name. The points that COCO lacks take a middling value.
+_OKS_SIGMAS = {
+    **{"nose": 0.026, "eye": 0.025, "ear": 0.035, "shoulder": 0.079, "elbow": 0.072},
+    **{"wrist": 0.062, "hip": 0.107, "knee": 0.087, "ankle": 0.089},
+}
+_PERSON_SCALE = 0.47  # the square root of a typical person's area, in crop widths
+OKS_TOLERANCES = [
+    2 * _PERSON_SCALE * _OKS_SIGMAS.get(POINT_NAMES[point].rpartition("_")[2], 0.07)
+    for point in LANDMARKS_WITH_HEELS
+]
 
 
 def decode(heatmaps: Tensor) -> Landmarks:
@@ -25,6 +35,18 @@ def decode(heatmaps: Tensor) -> Landmarks:
     focus = near / scores[..., None, None].clamp(min=1e-20)
     x, y = (expected_cell(focus) + 0.5).unbind(-1)
     return Landmarks(torch.stack([x / width, y / height], -1) - 0.5, scores, focus)
+
+
+def expected_oks(heatmaps: Tensor, uv: Tensor, sigma: float) -> Tensor:
+    """The keypoint similarity (B, L) that ``uv`` has on average to places drawn from the heatmaps.
+
+    It is 1 for a heatmap as sharp as the training target, whose spread is ``sigma`` cells.
+    """
+    height, width = heatmaps.shape[2:]
+    tolerances = constant(OKS_TOLERANCES, uv) * width
+    cells = (uv + 0.5) * constant((width, height), uv) - 0.5
+    similarity = (heatmaps * bump(cells, heatmaps, 2**0.5 * tolerances[:, None], 2)).sum((2, 3))
+    return torch.minimum(similarity * (1 + (sigma / tolerances) ** 2), heatmaps.sum((2, 3)))
 
 
 def mirror(values: Tensor) -> Tensor:
@@ -46,14 +68,12 @@ def find_landmarks(views: list[Heatmaps]) -> list[Landmarks]:
         return [mean, mirror(mean)]
 
     with full_precision(views[0].log_cells):
-        found = [decode(view) for view in averaged([view.probabilities() for view in views])]
-    visible = [view.visibility.sigmoid() for view in views if view.visibility is not None]
-    if not visible:
-        return found
-    return [
-        landmarks._replace(visibility=visibility)
-        for landmarks, visibility in zip(found, averaged(visible), strict=True)
-    ]
+        heatmaps = averaged([view.probabilities() for view in views])
+        found = list(map(decode, heatmaps))
+        if visible := [view.visibility.sigmoid() for view in views if view.visibility is not None]:
+            reported = expected_oks(heatmaps[0], found[0].uv, views[0].sigma) * averaged(visible)[0]
+            found[0] = found[0]._replace(reported_scores=reported)
+    return found
 
 
 def _logsumexp(logits: Tensor) -> Tensor:

@@ -160,10 +160,9 @@ class FeatERMeshHead(MeshHead):
                 camera = fit_crop_camera(points[:, :count], uv, scores + 1e-3, self.focal)
                 uv = torch.cat([uv, cam_to_uv(points[:, count:], camera, self.focal)], 1)
                 scores = torch.cat([scores, take(scores, ANCHORS[count:])], 1)
-            if lifted.landmarks is not None and lifted.landmarks.visibility is not None:
+            if lifted.landmarks is not None and lifted.landmarks.reported_scores is not None:
                 uv = _with_landmarks(uv, lifted.landmarks)
-                scores = lifted.landmarks.scores * lifted.landmarks.visibility
-                scores = take(F.pad(scores, (0, 1)), _LANDMARK_OF)
+                scores = take(F.pad(lifted.landmarks.reported_scores, (0, 1)), _LANDMARK_OF)
         return MeshOutput(vertices, rotations, lifted.betas, points, uv, scores)
 
     def loss(

@@ -1,3 +1,0 @@
-_base_ = ["deep-feater.py"]
-
-model = dict(neck=dict(num_blocks=0))
