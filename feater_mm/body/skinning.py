@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from feater_mm.geometry.kinematics import PARENTS_OR_SELF, world_rotations
-from feater_mm.geometry.rotations import rotate
+from feater_mm.geometry.rotations import IDENTITY, rotate
 from feater_mm.geometry.skeleton import NUM_ROTATIONS, PARENTS
 from feater_mm.utils.constants import constant, take
 
@@ -17,7 +17,6 @@ def _ancestry(joint: int) -> list[int]:
 _CHAINS = torch.tensor(
     [[bone in _ancestry(joint) for bone in range(NUM_ROTATIONS)] for joint in range(NUM_ROTATIONS)]
 )
-_IDENTITY = torch.eye(3)
 
 
 def skin(
@@ -31,7 +30,7 @@ def skin(
         posedirs: (207, 3 V) the pose correctives, or (207, 3) zeros.
         weights: (V, 24).
     """
-    bent = (rotations[:, 1:] - constant(_IDENTITY, rest)).flatten(1)
+    bent = (rotations[:, 1:] - constant(IDENTITY, rest)).flatten(1)
     rest = rest + (bent @ posedirs).reshape(-1, posedirs.shape[1] // 3, 3)
     world = world_rotations(rotations)
     bones = rotate(take(world, PARENTS_OR_SELF), rest_joints - take(rest_joints, PARENTS_OR_SELF))

@@ -8,7 +8,7 @@ from torch import Tensor
 from feater_mm.utils.constants import constant
 
 _SQUARINGS = 16
-_IDENTITY = torch.eye(3)
+IDENTITY = torch.eye(3)
 
 
 def unit(vectors: Tensor, fallback: Tensor, eps: float = 1e-9) -> Tensor:
@@ -29,12 +29,12 @@ def rotate(rotations: Tensor, vectors: Tensor) -> Tensor:
 
 def half_turn(axis: Tensor) -> Tensor:
     """The rotation (..., 3, 3) by 180 degrees about a unit ``axis`` (..., 3)."""
-    return 2 * axis[..., :, None] * axis[..., None, :] - constant(_IDENTITY, axis)
+    return 2 * axis[..., :, None] * axis[..., None, :] - constant(IDENTITY, axis)
 
 
 def direction_and_normal(vectors: Tensor) -> tuple[Tensor, Tensor]:
     """Unit vectors along ``vectors`` (..., 3), and at right angles to them."""
-    x, y, _ = constant(_IDENTITY, vectors)
+    x, y, _ = constant(IDENTITY, vectors)
     direction = unit(vectors, x)
     return direction, unit(cross(direction, x), y, eps=1e-4)
 
@@ -59,7 +59,7 @@ def twist(axis: Tensor, cos_sin: Tensor) -> Tensor:
 
     Neither needs unit length. A zero ``cos_sin`` is no twist.
     """
-    identity = constant(_IDENTITY, axis)
+    identity = constant(IDENTITY, axis)
     axis = unit(axis, identity[0])
     cos, sin = unit(cos_sin, identity[0, :2])[..., None, None, :].unbind(-1)
     skew = cross(identity, axis[..., None, :])
