@@ -2,53 +2,123 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from mmengine import init_default_scope
+from mmengine.dataset import Compose
+from mmpose.registry import MODELS
+from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 from xtcocotools.coco import COCO
 
-from feater_mm import Inferencer
-from feater_mm.datasets.pseudo_labels import COLUMNS, agrees
+from feater_mm import zoo
+from feater_mm.datasets.pseudo_labels import COLUMNS
+from feater_mm.engine.stacked import normalised
 from feater_mm.errors import InputError, exit_on_input_error
+from feater_mm.geometry.skeleton import NUM_POINTS, point_of_keypoint
+from feater_mm.inference.loading import load_weights, read_config, read_weights
+from feater_mm.models.heads.mesh_head import is_mesh_model
+from feater_mm.structures.mesh_output import MeshOutput, unbiased_uv
 from feater_mm.utils.atomic import atomic_write
+from feater_mm.utils.devices import choose_device, fast_bfloat16
 
-TELEPHOTO = 1e6  # A focal length at which every crop's axes are the camera's.
+LEAST_KEYPOINTS = 6
+TOLERANCE = 0.05  # the teacher's mean error on them, as a share of the box's longer side
+
+
+class People(Dataset):
+    """The crops of those who have enough labels, through a model's test pipeline."""
+
+    def __init__(self, labels: Path, photos: Path, pipeline: list[dict]) -> None:
+        self.truth, self.photos, self.crop = COCO(str(labels)), photos, Compose(pipeline)
+        self.people = [
+            label
+            for label in self.truth.anns.values()
+            if np.count_nonzero(label.get("keypoints", [])[2::3]) >= LEAST_KEYPOINTS
+        ]
+
+    def __len__(self) -> int:
+        return len(self.people)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        label, keypoints = self.people[index], np.zeros((NUM_POINTS, 3), np.float32)
+        names = self.truth.cats[label["category_id"]]["keypoints"]
+        for name, keypoint in zip(names, np.reshape(label["keypoints"], (-1, 3)), strict=True):
+            if (point := point_of_keypoint(name)) is not None:
+                keypoints[point] = keypoint
+        x, y, width, height = label["bbox"]
+        sample = self.crop(
+            {
+                "img_path": str(self.photos / self.truth.imgs[label["image_id"]]["file_name"]),
+                "bbox": np.array([[x, y, x + width, y + height]], np.float32),
+            }
+        )
+        return {
+            "id": label["id"],
+            "crop": sample["img"].transpose(2, 0, 1),
+            "centre": sample["input_center"][None],
+            "scale": sample["input_scale"][None],
+            "keypoints": keypoints,
+            "size": float(max(width, height)),
+        }
+
+
+@torch.no_grad()
+def agreed(teacher: Any, batch: dict[str, torch.Tensor]) -> list[np.ndarray]:
+    """The ids and ``COLUMNS`` of those whose labels the teacher, with the flip test, is near."""
+    crops, body = normalised(teacher, batch["crop"]), teacher.head.mesh.body
+    with fast_bfloat16(crops.device.type):
+        views = [teacher.extract_feat(view)[-1] for view in (crops, crops.flip(-1))]
+        mesh = teacher.head.solve_unskinned(*views)
+    pose = mesh.rotations, mesh.betas
+    posed = [part.cpu().numpy() for part in (*pose, body.twists(*pose), body.pose_points(*pose))]
+    mesh = MeshOutput(*(part.cpu() for part in mesh))
+    uv = torch.from_numpy(unbiased_uv(mesh, crops.shape[3], flip_test=True))
+    points_img = (uv * batch["scale"] + batch["centre"]).float()
+    labelled = batch["keypoints"][..., 2] > 0
+    errors = (points_img - batch["keypoints"][..., :2]).norm(dim=2) * labelled
+    near = (errors.sum(1) / labelled.sum(1) < TOLERANCE * batch["size"]).numpy()
+    columns = batch["id"].numpy(), *posed, points_img.numpy(), mesh.point_scores.numpy()
+    return [column[near] for column in columns]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("labels", type=Path, help="in COCO's format, with its 17 keypoints")
+    parser.add_argument("labels", type=Path, help="in COCO's format, with named keypoints")
     parser.add_argument("photos", type=Path, help="their folder")
-    parser.add_argument("--out", type=Path, default="data/pseudo_labels", help="a folder")
-    parser.add_argument("--model", default="feater-open")
+    parser.add_argument("out", type=Path, help="the npz file to write")
+    parser.add_argument("--model", default="feater-open", help="the teacher's name or config")
     parser.add_argument("--weights")
+    parser.add_argument("--tight", action="store_true", help="the boxes are tight on the joints")
+    parser.add_argument("--batch-size", type=int, default=32)
+    parser.add_argument("--workers", type=int, default=0)
     args = parser.parse_args()
+    if args.out.suffix != ".npz":
+        raise InputError(f"{args.out}: expected a name that ends in .npz.")
 
-    teacher = Inferencer(args.model, args.weights, focal=TELEPHOTO, flip_test=True)
-    if teacher.body is None:
+    init_default_scope("mmpose")
+    entry = zoo.find_model(args.model)
+    config = read_config(entry.config)
+    if not is_mesh_model(config.model):
         raise InputError(f"{args.model} is a 2D model. The teacher must give a mesh.")
-    truth, rows = COCO(str(args.labels)), []
-    for image_id, labelled in tqdm(truth.imgToAnns.items(), disable=None):
-        labelled = [label for label in labelled if any(label["keypoints"][2::3])]
-        boxes = [[x, y, x + w, y + h] for x, y, w, h in (label["bbox"] for label in labelled)]
-        people = teacher(args.photos / truth.imgs[image_id]["file_name"], boxes)
-        rows += [
-            (label["id"], person.rotations, person.betas, person.points_img, person.point_scores)
-            for label, person in zip(labelled, people, strict=True)
-            if agrees(person, np.reshape(label["keypoints"], (-1, 3)))
-        ]
-    if not rows:
+    weights = read_weights(args.weights or entry.require_weights())
+    teacher = load_weights(MODELS.build(config.model), weights, f"Expected {args.model}'s.")
+    teacher.to(choose_device(None))
+
+    load, *crop, _ = config.test_dataloader.dataset.pipeline
+    loosen = [{"type": "LoosenBox", "margins": (0.07, 0.07)}] * args.tight
+    people = People(args.labels, args.photos, [load, *loosen, *crop])
+    loader = DataLoader(people, args.batch_size, num_workers=args.workers)
+    batches = [agreed(teacher, batch) for batch in tqdm(loader, disable=None)]
+    if not sum(len(batch[0]) for batch in batches):
         raise InputError(f"{args.labels}: the teacher agrees with nobody's labels.")
-    ids, rotations, betas, points_img, scores = map(np.array, zip(*rows, strict=True))
-    pose = torch.from_numpy(rotations), torch.from_numpy(betas)
-    points_cam, twists = teacher.body.pose_points(*pose), teacher.body.twists(*pose)
-    columns = rotations, betas, twists.numpy(), points_cam.numpy(), points_img, scores
-    out = args.out / f"{args.labels.stem}.npz"
-    args.out.mkdir(parents=True, exist_ok=True)
-    with atomic_write(out) as file:
+    ids, *columns = map(np.concatenate, zip(*batches, strict=True))
+    args.out.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(args.out) as file:
         np.savez(file, id=ids, **dict(zip(COLUMNS, columns, strict=True)))
-    print(f"Wrote {len(ids)} of {len(truth.anns)} people to {out}")
+    print(f"Wrote {len(ids)} of {len(people.truth.anns)} people to {args.out}")
 
 
 if __name__ == "__main__":

@@ -1,66 +1,29 @@
-# feater-open, trained on from the packaged weights, on one GPU. See docs/model-card.md.
-_base_ = ["feater-open_dinov2-s_2xb20-16k_everyday-196x196.py"]
+# feater-open's third stage, in which photos teach depth too. See docs/model-card.md.
+_base_ = ["../_base_/open_gpu.py"]
 
-# Not load_from, which --resume drops even where there is nothing to resume yet.
-model = dict(
-    init_cfg=dict(_delete_=True, type="Pretrained", checkpoint="feater://feater-open"),
-    backbone=dict(frozen_blocks=2, drop_path=0.15),
-    head=dict(lifting=dict(prior=dict(init_cfg=None))),
-)
+model = dict(backbone=dict(frozen_blocks=2, drop_path=0.15))
 
-augment = [
-    _base_.frame,
-    dict(type="RandomFlip"),
-    dict(
-        type="QuickBBoxTransform",
-        shift_factor=0.08,
-        shift_prob=0.5,
-        scale_factor=(0.8, 1.3),
-        rotate_factor=45,
-        rotate_prob=0.55,
-    ),
-    *_base_.augment[3:],
-]
-clutter = [
-    dict(type="RandomOccluder", scenery=_base_.scenery, prob=0.35),
-    dict(type="RandomCutOff", scenery=_base_.scenery, prob=0.2),
-]
-*photos, synthetic = _base_.train_dataloader.dataset.datasets
-for source in photos:
-    source.pipeline[-2:] = clutter
-synthetic.data_root = "data/synthetic/large"
-train_dataloader = dict(
-    batch_size=256,
-    num_workers=12,
-    dataset=dict(
-        datasets=[*photos, synthetic],
-        ratios=[0.33, 0.18, 0.11, 0.38],
-        pipeline=[*augment[:-1], dict(type="PackMeshTargets")],
-    ),
-)
+sources = _base_.train_dataloader.dataset.datasets
+for source, name in zip(sources, ("coco_train", "stanford40", "lsp"), strict=False):
+    file = f"data/pseudo_labels/{name}.npz"
+    source.pipeline.insert(2, dict(type="AddPseudoLabels", file=file, relabel=name == "stanford40"))
+sources.append({**sources[-1], "data_root": "data/synthetic/more"})
+train_dataloader = dict(batch_size=256, dataset=dict(ratios=[0.35, 0.19, 0.16, 0.15, 0.15]))
 
 steps = 10_000
-train_cfg = dict(
-    type="StackedIterLoop",
-    max_iters=steps,
-    val_interval=1000,
-    compile=["backbone", "neck", "head.heatmap", "head.reconstruction.blocks"],
-)
+train_cfg = dict(max_iters=steps, val_interval=steps)
 optim_wrapper = dict(
-    constructor="MergedGroupsConstructor",
-    optimizer=dict(lr=1.4e-3),
-    paramwise_cfg=dict(custom_keys={"head.heatmap": dict(lr_mult=1.0)}),
-)
-param_scheduler = [
-    dict(type="LinearLR", start_factor=0.02, end=200, by_epoch=False),
-    dict(
-        type="LinearLR",
-        start_factor=1.0,
-        end_factor=0.005,
-        begin=steps // 5,
-        end=steps,
-        by_epoch=False,
+    paramwise_cfg=dict(
+        _delete_=True,
+        custom_keys={
+            "backbone": dict(lr_mult=0.15),
+            **{
+                f"backbone.vit.blocks.{i}.": dict(lr_mult=0.15 * 0.87 ** (11 - i))
+                for i in range(12)
+            },
+            "head.lifting.prior": dict(lr_mult=0.1),
+        },
     ),
-]
-default_hooks = dict(checkpoint=dict(interval=1000, max_keep_ckpts=3))
+)
+_base_.param_scheduler[1].update(begin=steps // 5, end=steps)
 auto_scale_lr = dict(base_batch_size=256)

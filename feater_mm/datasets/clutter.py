@@ -17,6 +17,7 @@ from feater_mm.synthetic.photos import Photos
 _TORSO = [
     POINT[name] for name in ("left_shoulder", "right_shoulder", "right_photo_hip", "left_photo_hip")
 ]
+_QUARTER_TURN = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]], np.float32)
 _LIMBS = [
     [POINT[f"{side}_{joint}"] for joint in limb]
     for side in ("left", "right")
@@ -53,10 +54,10 @@ def _silhouette(sample: dict) -> np.ndarray:
 
 @TRANSFORMS.register_module()
 class RandomUpright(BaseTransform):
-    """Turn a photo by quarters, to bring the head above the hips. For 2D labels only.
+    """Turn a photo by quarters, to bring the head above the hips.
 
     Required Keys: img, bbox, keypoints, keypoints_visible
-    Modified Keys: img, img_shape, bbox, keypoints
+    Modified Keys: img, img_shape, bbox, keypoints; optionally points_cam, rotations
     """
 
     def __init__(self, prob: float) -> None:
@@ -68,11 +69,19 @@ class RandomUpright(BaseTransform):
         shoulders, hips = results["keypoints"][0, _TORSO].reshape(2, 2, 2).mean(1)
         image, points, box = results["img"], results["keypoints"], results["bbox"].reshape(2, 2)
         tilt = -np.arctan2(*(hips - shoulders))
-        for _ in range(round(tilt / (np.pi / 2)) % 4):
+        quarters = round(tilt / (np.pi / 2)) % 4
+        for _ in range(quarters):
             points, box = (p[..., ::-1] * (1, -1) + (0, image.shape[1] - 1) for p in (points, box))
             image = np.rot90(image)
+        roll, turned = np.linalg.matrix_power(_QUARTER_TURN, quarters), {}
+        if "points_cam" in results:
+            turned["points_cam"] = results["points_cam"] @ roll.T
+        if "rotations" in results:
+            turned["rotations"] = results["rotations"].copy()
+            turned["rotations"][:, 0] = roll @ results["rotations"][:, 0]
         return {
             **results,
+            **turned,
             "img": np.ascontiguousarray(image),
             "img_shape": image.shape[:2],
             "keypoints": points.astype(np.float32),

@@ -7,19 +7,9 @@ from mmcv.transforms import BaseTransform
 from mmpose.registry import TRANSFORMS
 
 from feater_mm.errors import InputError
-from feater_mm.structures.person import Person
 from feater_mm.targets import ABSENT_BELOW, PRESENT_ABOVE, Visibility
 
 COLUMNS = ("rotations", "betas", "twists", "points_cam", "points_img", "point_scores")
-_LEAST_KEYPOINTS = 6
-_TOLERANCE = 0.05  # of the box's longer side
-
-
-def agrees(person: Person, labels: np.ndarray) -> bool:
-    """Whether enough keypoints are labelled, (K, 3) as in COCO, and the estimate is near them."""
-    errors = np.linalg.norm(person.keypoints - labels[:, :2], axis=1)[labels[:, 2] > 0]
-    size = np.ptp(person.box.reshape(2, 2), axis=0).max()
-    return len(errors) >= _LEAST_KEYPOINTS and bool(errors.mean() < _TOLERANCE * size)
 
 
 @TRANSFORMS.register_module()
@@ -34,9 +24,12 @@ class AddPseudoLabels(BaseTransform):
 
     Args:
         shape: Also take the body's shape and rotations.
+        relabel: For labels that another model made: where the teacher is sure, take the mean of
+            the two.
     """
 
-    def __init__(self, file: str, shape: bool = True) -> None:
+    def __init__(self, file: str, shape: bool = True, relabel: bool = False) -> None:
+        self.relabel = relabel
         if not Path(file).is_file():
             raise InputError(f"{file} is missing. tools/make_pseudo_labels.py writes it.")
         with np.load(file) as stored:
@@ -54,10 +47,14 @@ class AddPseudoLabels(BaseTransform):
         unknown = (states == Visibility.UNKNOWN) & ~labelled
         states[unknown & (scores < ABSENT_BELOW)] = Visibility.ABSENT
         states[present := unknown & (scores > PRESENT_ABOVE)] = Visibility.PRESENT
+        keypoints = np.where(labelled[..., None], results["keypoints"], points_img)
+        if self.relabel:
+            sure = scores > PRESENT_ABOVE
+            keypoints[sure] = (keypoints[sure] + points_img[sure]) / 2
         return {
             **results,
             **added,
-            "keypoints": np.where(labelled[..., None], results["keypoints"], points_img),
+            "keypoints": keypoints,
             "keypoints_visible": (labelled | present).astype(np.float32),
             "visibility": states,
             "points_cam_visible": np.ones_like(scores),

@@ -3,9 +3,8 @@
 from typing import Any
 
 from mmengine.optim import DefaultOptimWrapperConstructor
-from mmpose.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIMIZERS
+from mmpose.registry import OPTIM_WRAPPER_CONSTRUCTORS
 from torch import nn
-from torch.optim import Optimizer
 
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()
@@ -23,11 +22,3 @@ class MergedGroupsConstructor(DefaultOptimWrapperConstructor):
             members = group.pop("params")
             groups.setdefault(tuple(group.items()), []).extend(members)
         params[:] = [{**dict(settings), "params": members} for settings, members in groups.items()]
-
-
-@OPTIMIZERS.register_module(name="Muon", force=True)
-def muon(params: Any, **options: Any) -> Optimizer:
-    """timm's Muon: orthogonalised momentum for the matrices, and AdamW for all else."""
-    from timm.optim import Muon  # timm takes a second to import, which HRNet models need not pay.
-
-    return Muon(params, **options)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numba import prange
 from torch import Tensor, nn
 
@@ -28,6 +29,19 @@ def linear(layer: nn.Linear, rows: Tensor, after_gelu: bool = False) -> Tensor:
         flat = rows.reshape(-1, layer.in_features)
         out = _Linear.apply(flat, layer.weight, layer.bias, after_gelu, dtype)
     return out.view(*rows.shape[:-1], -1)
+
+
+def simulated_linear(layer: nn.Linear, rows: Tensor, after_gelu: bool = False) -> Tensor:
+    """The same rounding in the forward pass, with plain operators in floating point."""
+    rows, weight = F.gelu(rows) if after_gelu else rows, layer.weight
+    sizes = weight.detach().abs()
+    steps = smoothed_steps(rows.detach().abs().flatten(0, -2).amax(0).float(), sizes.amax(0))
+    out_steps = ((sizes * steps).amax(1, keepdim=True) + _TINY) / _LEVELS
+
+    def rounded(values: Tensor, step: Tensor) -> Tensor:
+        return values + ((values / step).round() * step - values).detach().to(values.dtype)
+
+    return F.linear(rounded(rows, steps), rounded(weight, out_steps / steps), layer.bias)
 
 
 def smoothed_steps(peaks: Tensor, weight_peaks: Tensor, strength: float = 0.5) -> Tensor:

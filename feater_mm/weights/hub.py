@@ -76,11 +76,15 @@ def _fetch(source: str) -> dict[str, Tensor]:
     return read_checkpoint(Path(path))
 
 
-def dinov2_state(source: str) -> dict[str, Tensor]:
-    """DINOv2's weights under the names of timm's ``VisionTransformer``."""
+def dinov2_state(source: str, depth: int = 12) -> dict[str, Tensor]:
+    """DINOv2's weights, with its first ``depth`` blocks, under the names of timm's ViT."""
     state = renamed(_fetch(source), _DINOV2)
     state.pop("mask_token", None)
-    return state
+    return {
+        key: value
+        for key, value in state.items()
+        if not key.startswith("blocks.") or int(key.split(".")[1]) < depth
+    }
 
 
 def detr_state(source: str) -> dict[str, Tensor]:
