@@ -84,7 +84,7 @@ def fill(folder, smpl, crowd):
     (data / "backgrounds").mkdir()
     shutil.copy(PHOTOS / "coffee.png", data / "backgrounds")
     tool("make_synthetic.py", "data/synthetic/train", "--count", 8, "--workers", 2, cwd=folder)
-    for name in ("val", "captured", "unseen", "everyday", "more", "large"):
+    for name in ("val", "captured", "unseen", "everyday", "more"):
         shutil.copytree(data / "synthetic/train", data / "synthetic" / name)
     tool("train_pose_prior.py", config_of("feater-open"), "--steps", 3, cwd=folder)
     write_pseudo_labels(data)
@@ -99,7 +99,7 @@ def write_pseudo_labels(data):
         points_img=pixels(points).astype("f"), point_scores=np.ones_like(points[..., 0])
     )
     (data / "pseudo_labels").mkdir()
-    for name in ("coco_train", "stanford40"):
+    for name in ("coco_train", "stanford40", "lsp"):
         np.savez(data / f"pseudo_labels/{name}.npz", id=2 * np.arange(len(points)), **columns)
 
 

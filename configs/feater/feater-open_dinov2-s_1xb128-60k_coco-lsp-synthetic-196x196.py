@@ -1,8 +1,12 @@
 # feater-open for a GPU and COCO, continued from the packaged weights. It has not been run at this
 # scale. Render 300,000 synthetic people for it.
-_base_ = ["feater-open_dinov2-s_1xb256-10k_everyday-196x196.py"]
+_base_ = ["../_base_/open_gpu.py"]
 
-model = dict(backbone=dict(frozen_blocks=0))
+# Not load_from, which --resume drops even where there is nothing to resume yet.
+model = dict(
+    init_cfg=dict(_delete_=True, type="Pretrained", checkpoint="feater://feater-open"),
+    backbone=dict(frozen_blocks=0, drop_path=0.15),
+)
 
 coco, _, lsp, synthetic = _base_.train_dataloader.dataset.datasets
 coco.update(

@@ -20,23 +20,20 @@ class AddPseudoLabels(BaseTransform):
 
     Required Keys: id, keypoints, keypoints_visible, visibility
     Modified Keys: keypoints, keypoints_visible, visibility
-    Added Keys: points_cam, points_cam_visible, twists, twists_visible; optionally rotations, betas
+    Added Keys: points_cam, points_cam_visible, twists, twists_visible, rotations, betas
 
     Args:
-        shape: Also take the body's shape and rotations.
         relabel: For labels that another model made: where the teacher is sure, take the mean of
             the two.
     """
 
-    def __init__(self, file: str, shape: bool = True, relabel: bool = False) -> None:
+    def __init__(self, file: str, relabel: bool = False) -> None:
         self.relabel = relabel
         if not Path(file).is_file():
             raise InputError(f"{file} is missing. tools/make_pseudo_labels.py writes it.")
         with np.load(file) as stored:
             self.rows = {id_: row for row, id_ in enumerate(stored["id"].tolist())}
             self.columns = {name: stored[name] for name in COLUMNS}
-        if not shape:
-            del self.columns["rotations"], self.columns["betas"]
 
     def transform(self, results: dict) -> dict:
         if (row := self.rows.get(results["id"])) is None:

@@ -144,9 +144,14 @@ def test_a_photo_is_turned_upright_with_its_labels(seed):
         rng.integers(40, size=(1, NUM_POINTS, 2)),
     )
     box = np.array([[*points[0].min(0), *points[0].max(0)]])
-    turned = RandomUpright(1)(
-        dict(img=image, bbox=box, keypoints=points, keypoints_visible=np.ones((1, NUM_POINTS)))
+    sample = dict(img=image, bbox=box, keypoints=points, keypoints_visible=np.ones((1, NUM_POINTS)))
+    points_cam = np.dstack([points - points[:, :1], rng.normal(size=(1, NUM_POINTS))])
+    rotations = np.tile(np.eye(3), (1, 24, 1, 1))
+    turned = RandomUpright(1)(dict(sample, points_cam=points_cam, rotations=rotations))
+    assert np.allclose(
+        turned["points_cam"][..., :2], turned["keypoints"] - turned["keypoints"][:, :1]
     )
+    assert np.allclose(turned["points_cam"], points_cam @ turned["rotations"][0, 0].T)
     x, y = turned["keypoints"][0].astype(int).T
     assert np.array_equal(turned["img"][y, x], image[points[0, :, 1], points[0, :, 0]])
     assert turned["bbox"].tolist() == [[x.min(), y.min(), x.max(), y.max()]]

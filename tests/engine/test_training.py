@@ -5,10 +5,13 @@ import shlex
 
 import pytest
 import torch
-from mmengine import Config
+from huggingface_hub import hf_hub_download
+from mmengine import Config, DefaultScope
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
+from mmpose.registry import MODELS
 from PIL import Image
+from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from feater_mm import zoo
@@ -318,6 +321,21 @@ def test_the_larger_recipe_starts_from_the_packaged_weights_even_with_resume(tmp
     tuned = Runner.from_cfg(config).train().cpu().state_dict()
     packaged = read_checkpoint(zoo.find_model("feater-open").weights)["state_dict"]
     assert_close(tuned, packaged, atol=1e-3, rtol=0, check_dtype=False)
+
+
+def test_a_teacher_takes_its_own_backbones_lower_blocks_and_the_students_head():
+    (config,) = ROOT.glob("configs/feater/feater-open-teacher*.py")
+    config = Config.fromfile(config)
+    config.model.init_cfg.checkpoint = "feater://feater-open"
+    small = dict(pretrained="facebook/dinov2-small", width=384, depth=2, frozen_blocks=1)
+    config.merge_from_dict({"model.backbone": small, "model.neck.in_channels": 384})
+    with DefaultScope.overwrite_default_scope("mmpose"):
+        teacher = MODELS.build(config.model)
+    teacher.init_weights()
+    state, packaged = teacher.state_dict(), read_checkpoint(zoo.find_model("feater-open").weights)
+    dinov2 = load_file(hf_hub_download(small["pretrained"], "model.safetensors"))
+    assert state["backbone.vit.blocks.1.mlp.fc1.bias"].equal(dinov2["encoder.layer.1.mlp.fc1.bias"])
+    assert state["head.lifting.embed.bias"].equal(packaged["state_dict"]["head.lifting.embed.bias"])
 
 
 def test_a_missing_annotation_file_is_one_message(tmp_path):

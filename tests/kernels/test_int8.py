@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from feater_mm import kernels
-from feater_mm.kernels.int8 import linear
+from feater_mm.kernels.int8 import linear, simulated_linear
 from feater_mm.models import DINOv2
 
-pytestmark = pytest.mark.skipif(
+needs_vnni = pytest.mark.skipif(
     not kernels.fast_int8(torch.ones(32)), reason="needs VNNI and torch 2.6"
 )
 
@@ -19,8 +19,9 @@ def error(found, exact):
     return float((found.detach() - exact.detach()).norm() / exact.detach().norm())
 
 
+@pytest.mark.parametrize("linear", [pytest.param(linear, marks=needs_vnni), simulated_linear])
 @given(st.integers(1, 90), st.booleans(), st.booleans(), st.integers(0, 99))
-def test_the_output_and_gradients_are_within_rounding(count, after_gelu, mixed, seed):
+def test_the_output_and_gradients_are_within_rounding(linear, count, after_gelu, mixed, seed):
     torch.manual_seed(seed)
     layer, sizes = torch.nn.Linear(96, 64), torch.ones(96)
     # One loud channel, as transformers have, must not drown the others.
@@ -32,11 +33,12 @@ def test_the_output_and_gradients_are_within_rounding(count, after_gelu, mixed, 
         out = linear(layer, rows, after_gelu)
     x, weight, bias = (part.double() for part in inputs)
     exact = F.linear(F.gelu(x) if after_gelu else x, weight, bias)
-    assert out.dtype == rows.dtype and error(out, exact) < 0.03
+    assert out.dtype == rows.dtype and 1e-3 < error(out, exact) < 0.03
     gradients = (torch.autograd.grad(y, inputs, given_gradient.to(y)) for y in (out, exact))
     assert all(error(*pair) < 0.03 for pair in zip(*gradients, strict=True))
 
 
+@needs_vnni
 def test_zeros_stay_zeros():
     layer, rows = torch.nn.Linear(32, 32), torch.zeros(4, 32, requires_grad=True)
     out = linear(layer, rows)
@@ -45,6 +47,7 @@ def test_zeros_stay_zeros():
     assert not layer.weight.grad.any()
 
 
+@needs_vnni
 def test_the_backbone_rounds_in_training_only():
     backbone, crops = (
         DINOv2((28, 28), pretrained=None, int8_training=True),

@@ -72,11 +72,9 @@ def test_a_score_is_the_oks_that_cocos_formula_expects():
     assert_close(expected_oks(heatmaps, here, 0)[0, [0, 11]], (1 + aside) / 2)
 
 
-@pytest.fixture
-def backbone():
-    backbone = DINOv2((56, 42), pretrained=None, skip_blank=True)
-    del backbone.vit.blocks[2:]
-    return backbone
+@pytest.fixture(params=[384, 128])
+def backbone(request):
+    return DINOv2((56, 42), pretrained=None, skip_blank=True, width=request.param, depth=2)
 
 
 def test_with_nothing_blank_the_backbone_is_timms(backbone):

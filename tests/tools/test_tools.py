@@ -13,7 +13,7 @@ from PIL import Image
 from feater_mm import Inferencer, zoo
 from feater_mm.datasets import AddPseudoLabels
 from feater_mm.datasets.visibility import visibility_of_labelled
-from feater_mm.geometry.skeleton import COCO_POINTS, NUM_POINTS, POINT
+from feater_mm.geometry.skeleton import COCO_NAMES, COCO_POINTS, NUM_POINTS, POINT
 from feater_mm.targets import Visibility
 from feater_mm.weights.files import read_checkpoint
 from tests import formats
@@ -103,10 +103,12 @@ def test_pseudo_labels_complete_the_people_whose_labels_the_teacher_agrees_with(
         for id_, own in {5: wrong, 6: labels, 7: few}.items()
     ]
     images = [dict(id=1, file_name=ASTRONAUT.name)]
-    (tmp_path / "mine.json").write_text(json.dumps(dict(images=images, annotations=people)))
-    run("make_pseudo_labels.py", "mine.json", ASTRONAUT.parent)
+    categories = [dict(id=1, name="person", keypoints=COCO_NAMES)]
+    content = dict(images=images, annotations=people, categories=categories)
+    (tmp_path / "mine.json").write_text(json.dumps(content))
+    run("make_pseudo_labels.py", "mine.json", ASTRONAUT.parent, "mine.npz")
 
-    add = AddPseudoLabels("data/pseudo_labels/mine.npz")
+    add = AddPseudoLabels("mine.npz")
     keypoints, labelled = np.zeros((1, NUM_POINTS, 2), "f"), np.zeros((1, NUM_POINTS), "f")
     keypoints[0, COCO_POINTS], labelled[0, COCO_POINTS] = labels[:, :2], labels[:, 2] > 0
     given = dict(keypoints=keypoints, keypoints_visible=labelled)
@@ -114,6 +116,9 @@ def test_pseudo_labels_complete_the_people_whose_labels_the_teacher_agrees_with(
     assert ["points_cam" in add(dict(given, id=id_)) for id_ in (5, 6, 7)] == [False, True, False]
     sample = add(dict(given, id=6))
     assert np.array_equal(sample["keypoints"][labelled > 0], keypoints[labelled > 0])
+    # The labels are two pixels off the teacher's estimate, along each axis.
+    mean = AddPseudoLabels("mine.npz", relabel=True)(dict(given, id=6))["keypoints"]
+    assert np.median(keypoints[labelled > 0] - mean[labelled > 0]) == pytest.approx(1, abs=0.7)
     states = sample["visibility"][0, [POINT["photo_neck"], POINT["left_heel"]]]
     assert states.tolist() == [Visibility.PRESENT, Visibility.ABSENT]
     # The pose is in the crop's axes: seen from afar, it lies on the labels.
