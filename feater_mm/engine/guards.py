@@ -9,7 +9,7 @@ from mmengine.hooks import CheckpointHook, Hook
 from mmengine.runner import Runner
 from mmpose.registry import HOOKS
 
-from feater_mm.datasets import MeshDataset
+from feater_mm.datasets import AddPseudoLabels, MeshDataset
 from feater_mm.engine.pseudo_labels import PseudoLabelHook
 from feater_mm.engine.runner_parts import estimator_of
 from feater_mm.errors import InputError
@@ -27,14 +27,13 @@ class LabelCheckHook(Hook):
         head, dataset = estimator_of(runner).head, runner.train_dataloader.dataset
         total: Counter[str] = Counter()
         for source in getattr(dataset, "datasets", [dataset]):
-            counts = (
-                source.label_counts() if isinstance(source, MeshDataset) else {"2D": len(source)}
-            )
+            counts = _label_counts(source)
             listed = ", ".join(f"{count} with {kind}" for kind, count in counts.items())
             name = getattr(source, "ann_file", type(source).__name__)
             runner.logger.info(f"Labels of {name}: {len(source)} samples; {listed}")
             total.update(counts)
-            uses_body_labels = counts.get("body") and is_mesh_model(estimator_of(runner))
+            has_body = isinstance(source, MeshDataset) and counts.get("body")
+            uses_body_labels = has_body and is_mesh_model(estimator_of(runner))
             if uses_body_labels and source.table.body_kind != head.mesh.body.kind:
                 raise InputError(
                     f"{source.ann_file}: its parameters are for the {source.table.body_kind.name} "
@@ -46,6 +45,14 @@ class LabelCheckHook(Hook):
             terms = {**loss.active_weights(late=False), **loss.active_weights(late=True)}
             runner.logger.info(f"Loss terms: {', '.join(terms)}")
             _require_labels(terms, total)
+
+
+def _label_counts(source: Any) -> dict[str, int]:
+    if isinstance(source, MeshDataset):
+        return source.label_counts()
+    steps = getattr(getattr(source, "pipeline", None), "transforms", ())
+    stored = sum(len(step.rows) for step in steps if isinstance(step, AddPseudoLabels))
+    return {"2D": len(source)} | dict.fromkeys(("3D", "body", "twist") if stored else (), stored)
 
 
 def _require_labels(terms: Iterable[str], counts: Counter[str]) -> None:

@@ -78,6 +78,12 @@ def test_the_teacher_gives_depth_to_photos_and_changes_no_true_label(tmp_path):
     assert (after.points_cam[~rendered][..., 2].std(1) > 0.02).all()
 
 
+def test_stored_pseudo_labels_teach_depth_without_synthetic_people(tmp_path):
+    runner = tiny(tmp_path, options={"train_dataloader.dataset.ratios": [1, 1, 1, 0, 0]})
+    runner.train()
+    assert runner.message_hub.get_scalar("train/loss_joints").max() > 0
+
+
 def test_merged_groups_give_each_parameter_the_same_settings(tmp_path):
     runner = runner_of("feater-open", tmp_path)
     config = dict(type="OptimWrapper", optimizer=runner.cfg.optim_wrapper.optimizer)
