@@ -37,7 +37,7 @@ class CropSettings(NamedTuple):
     std: list[float]
 
     @classmethod
-    def of(cls, config: Any) -> "CropSettings":
+    def of(cls, config: Any) -> CropSettings:
         """Those of a model's config."""
         steps = {step["type"]: step for step in config.test_dataloader.dataset.pipeline}
         return cls(

@@ -1,12 +1,10 @@
-"""Our stand-in for xtcocotools against the real one, where that is installed."""
+"""Our stand-in for xtcocotools against the scores that the real one, 1.14.3, gave."""
 
 import json
 import runpy
 
 import numpy as np
 import pytest
-import xtcocotools.coco
-import xtcocotools.cocoeval
 
 from tests.paths import ROOT
 
@@ -14,12 +12,14 @@ COCO, COCOeval = (
     runpy.run_path(str(ROOT / f"stand_ins/xtcocotools/xtcocotools/{name.lower()}.py"))[name]
     for name in ("COCO", "COCOeval")
 )
+REAL_SCORES = {
+    True: [0.3567, 0.8768, 0.1825, 0.3896, 0.2652, 0.4404, 0.8936, 0.3404, 0.475, 0.3286],
+    False: [0.5260, 0.9050, 0.4868, 0.4875, 0.5887, 0.5979, 0.9149, 0.6596, 0.5895, 0.6368],
+}
 
 
 @pytest.mark.parametrize("use_area", [True, False])
 def test_the_stand_in_scores_as_xtcocotools_does(tmp_path, use_area):
-    if not hasattr(xtcocotools.cocoeval, "NullWriter"):
-        pytest.skip("the stand-in is what is installed")
     random, people, found = np.random.default_rng(0), [], []
     for index in range(60):  # From the id 0, some unlabelled, and without the optional fields.
         size, shared = random.uniform(20, 200), dict(image_id=index // 3, category_id=1)
@@ -39,15 +39,10 @@ def test_the_stand_in_scores_as_xtcocotools_does(tmp_path, use_area):
     truth.write_text(json.dumps(dict(images=images, annotations=people, categories=[dict(id=1)])))
     results.write_text(json.dumps(found))
 
-    def scores(index_type, scorer_type):
-        index, sigmas = index_type(str(truth)), np.linspace(0.03, 0.1, 5)
-        scorer = scorer_type(index, index.loadRes(str(results)), "keypoints", sigmas, use_area)
-        scorer.evaluate(), scorer.accumulate(), scorer.summarize()
-        return scorer.stats
-
-    expected = scores(xtcocotools.coco.COCO, xtcocotools.cocoeval.COCOeval)
-    assert 0.1 < expected[0] < 0.9
-    assert scores(COCO, COCOeval) == pytest.approx(expected)
+    index, sigmas = COCO(str(truth)), np.linspace(0.03, 0.1, 5)
+    scorer = COCOeval(index, index.loadRes(str(results)), "keypoints", sigmas, use_area)
+    scorer.evaluate(), scorer.accumulate(), scorer.summarize()
+    assert scorer.stats == pytest.approx(REAL_SCORES[use_area], abs=1e-4)
 
 
 def test_the_stand_in_refuses_scores_that_it_lacks():

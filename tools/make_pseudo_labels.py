@@ -116,8 +116,9 @@ def main() -> None:
         raise InputError(f"{args.labels}: the teacher agrees with nobody's labels.")
     ids, *columns = map(np.concatenate, zip(*batches, strict=True))
     args.out.parent.mkdir(parents=True, exist_ok=True)
+    arrays: dict = dict(zip(COLUMNS, columns, strict=True))
     with atomic_write(args.out) as file:
-        np.savez(file, id=ids, **dict(zip(COLUMNS, columns, strict=True)))
+        np.savez(file, id=ids, **arrays)
     print(f"Wrote {len(ids)} of {len(people.truth.anns)} people to {args.out}")
 
 

@@ -5,6 +5,7 @@ import hashlib
 import pickle
 import resource
 import time
+import tomllib
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -13,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomllib
 from scipy.ndimage import median_filter
 from scipy.spatial.transform import Rotation
 

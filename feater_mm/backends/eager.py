@@ -91,18 +91,16 @@ class _Function(nn.Module):
 @contextmanager
 def ieee_float32() -> Iterator[None]:
     """Keep a GPU from rounding float32 to TF32's ten bits, as its convolutions do by default."""
-    cudnn: Any = torch.backends.cudnn
-    # From torch 2.9 on, reading the old switches fails once anyone has set the new ones.
-    name, exact = ("fp32_precision", "ieee") if hasattr(cudnn, "conv") else ("allow_tf32", False)
-    owners = getattr(cudnn, "conv", cudnn), torch.backends.cuda.matmul
-    before = [getattr(owner, name) for owner in owners]
+    backends: Any = torch.backends
+    owners = backends.cudnn.conv, backends.cuda.matmul
+    before = [owner.fp32_precision for owner in owners]
     for owner in owners:
-        setattr(owner, name, exact)
+        owner.fp32_precision = "ieee"
     try:
         yield
     finally:
-        for owner, value in zip(owners, before, strict=True):
-            setattr(owner, name, value)
+        for owner, precision in zip(owners, before, strict=True):
+            owner.fp32_precision = precision
 
 
 def _converted(backbone: nn.Module, dtype: torch.dtype) -> nn.Module:

@@ -4,7 +4,6 @@ Code that is traced must not take ``len`` of a batch or call ``unflatten``, whic
 give ``movedim`` a negative axis.
 """
 
-import inspect
 import io
 import warnings
 from collections.abc import Callable, Sequence
@@ -32,9 +31,8 @@ class _Stage(nn.Module):
         return self.function(*inputs)
 
 
-def _swap_last_axes(graph: object, tensor: Any) -> Any:  # torch 2.1 wants a class for the first.
-    make = graph.op  # type: ignore[attr-defined]
-    rank = tensor.type().dim()
+def _swap_last_axes(graph: Any, tensor: Any) -> Any:
+    make, rank = graph.op, tensor.type().dim()
     if rank is None:
         return make("Einsum", tensor, equation_s="...ij->...ji")
     return make("Transpose", tensor, perm_i=[*range(rank - 2), rank - 1, rank - 2])
@@ -79,10 +77,10 @@ def _by_tracing(
         for name in (*inputs, *outputs)
     }
     options: Any = {"input_names": list(inputs), "output_names": outputs, "dynamic_axes": axes}
-    if "dynamo" in inspect.signature(torch.onnx.export).parameters:
-        options["dynamo"] = False
     file: Any = io.BytesIO()
-    torch.onnx.export(stage, tuple(inputs.values()), file, opset_version=_OPSET, **options)
+    torch.onnx.export(
+        stage, tuple(inputs.values()), file, opset_version=_OPSET, dynamo=False, **options
+    )
     return file.getvalue()
 
 

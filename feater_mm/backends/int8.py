@@ -99,7 +99,7 @@ def read_ranges(path: Path) -> list[Range]:
                 raise ValueError("it was written by a newer feater_mm")
             gains = np.split(file["gains"], file["ends"][:-1])
             means = [np.split(file["means"], file["mean_ends"][:-1])] if "means" in file else []
-            return list(map(Range, file["signatures"], file["spans"], gains, *means))
+            return list(map(Range, file["signatures"], file["spans"], gains, *means, strict=False))
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path}: expected what tools/calibrate_int8.py writes ({error}). Delete it."

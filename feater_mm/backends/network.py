@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, Protocol, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, get_args
 
 import torch
 from torch import Tensor
@@ -28,8 +28,8 @@ Stage = Literal["backbone", "neck", "head"]
 class Source(NamedTuple):
     """A model that has been built."""
 
-    model: "BaseModel"
-    config: "Config"
+    model: BaseModel
+    config: Config
     example: Tensor  # a batch of two or more inputs
     first_stage: Callable[[Tensor], Sequence[Tensor]] | None = None  # in place of its features
 
@@ -43,10 +43,7 @@ class Built(Protocol):
         """What its user must know without building it, as plain data."""
 
 
-_Built = TypeVar("_Built", bound=Built)
-
-
-class Network(Generic[_Built]):
+class Network[Own: Built]:
     """A model, and what compiling it takes.
 
     The config's ``backend_cfg.compile_through`` names the last stage that traces to a graph and is
@@ -63,7 +60,7 @@ class Network(Generic[_Built]):
 
     def __init__(
         self,
-        build: Callable[[], _Built],
+        build: Callable[[], Own],
         device: torch.device,
         packaged: str | None = None,
         weights: str | Path | None = None,
@@ -87,7 +84,7 @@ class Network(Generic[_Built]):
             )
 
     @cached_property
-    def built(self) -> _Built:
+    def built(self) -> Own:
         """OpenMMLab's model, which a packaged one that is wholly compiled can do without."""
         return self._build()
 

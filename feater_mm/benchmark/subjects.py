@@ -139,7 +139,9 @@ def pipeline(options: Row, video: Path | None, folder: Path, rounds: int) -> lis
         raise InputError(f"{video}: nobody is found in it, so there is nothing to time.")
     paint = Painter(clip.model)
     decoding = seconds(lambda: deque(replay(video, clip), 0))
-    painting = seconds(lambda: deque(map(paint, replay(video, clip), clip.people()), 0))
+    painting = seconds(
+        lambda: deque(map(paint, replay(video, clip), clip.people(), strict=False), 0)
+    )
     overlay = seconds(lambda: save_clip(clip, folder / "result", ["overlay"], video))
     drawing = {"decode again": decoding, "draw": painting - decoding, "encode": overlay - painting}
 

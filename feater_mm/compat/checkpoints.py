@@ -1,7 +1,7 @@
 """Make MMEngine read checkpoints with a reader that cannot run code.
 
-MMEngine calls ``torch.load`` with its defaults. From torch 2.6 those refuse MMEngine's own
-checkpoints; before that, and for downloads still, they run whatever the file says.
+MMEngine calls ``torch.load`` with its defaults, which refuse MMEngine's own checkpoints. For
+downloads, they run whatever the file says.
 """
 
 from pathlib import Path

@@ -49,7 +49,7 @@ class Table:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
-    def select(self, rows: np.ndarray) -> "Table":
+    def select(self, rows: np.ndarray) -> Table:
         """The table of some rows, given by index or by mask."""
         return replace(self, **{name: column[rows] for name, column in self.columns().items()})
 

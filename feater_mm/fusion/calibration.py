@@ -2,7 +2,7 @@
 
 import json
 import re
-import sys
+import tomllib
 import warnings
 from collections.abc import Sequence
 from contextlib import closing
@@ -17,11 +17,6 @@ from feater_mm.errors import InputError
 from feater_mm.geometry.distortion import Distortion
 from feater_mm.media.video import read_frames
 from feater_mm.structures.camera import Camera
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 MAX_CAMERAS = 32
 _MAX_BYTES = 2**24
@@ -54,7 +49,7 @@ def _camera(name: str, table: dict[str, Any], path: Path) -> Camera:
     def numbers(key: str, *counts: int) -> np.ndarray:
         try:
             values = np.array(table.get(key, []), float).ravel()
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             values = np.empty(0)
         if len(values) not in counts or not np.isfinite(values).all():
             expected = " or ".join(map(str, counts))

@@ -107,7 +107,7 @@ def group_views(tracklets: Sequence[Tracklet], times: np.ndarray) -> list[list[G
     starts, ends = np.reshape([t.times[[0, -1]] for t in tracklets], (-1, 2)).T
     for frames in np.array_split(np.arange(len(times)), count):
         near = (starts < times[frames[-1]] + _WINDOW) & (ends > times[frames[0]] - _WINDOW)
-        shown = (tracklets[at] for at in np.flatnonzero(near))
+        shown = (tracklets[at] for at in np.flatnonzero(near).tolist())
         pieces = (Piece(tracklet, frames[tracklet.covers(times[frames])]) for tracklet in shown)
         windows.append(_groups([piece for piece in pieces if len(piece.frames)], times))
     return windows

@@ -70,7 +70,7 @@ class Estimator:
             self.backend = (chooser or Chooser()).for_pose(self.network, self.info.body)
 
     @property
-    def built(self) -> "PoseModel":
+    def built(self) -> PoseModel:
         """MMPose's model, which a packaged one that is wholly compiled can do without."""
         return self.network.built
 

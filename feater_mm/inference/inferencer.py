@@ -93,7 +93,7 @@ class Inferencer:
         self.joint_names, self.keypoint_names = self.info.joint_names, self.info.keypoint_names
         self.links = self.info.links
 
-    def __reduce__(self) -> tuple[Callable[[], "Inferencer"], tuple]:
+    def __reduce__(self) -> tuple[Callable[[], Inferencer], tuple]:
         """Another process loads the model anew, since the engines' state cannot be copied."""
         return partial(type(self), **self._options), ()
 

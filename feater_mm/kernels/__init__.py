@@ -25,7 +25,7 @@ def usable(like: Tensor, width: int) -> bool:
 
 def fast_int8(like: Tensor) -> bool:
     """Whether PyTorch multiplies int8 matrices on this device with the processor's instructions."""
-    return usable(like, like.shape[-1]) and has_vnni() and torch.__version__ >= "2.6"
+    return usable(like, like.shape[-1]) and has_vnni()
 
 
 def has_vnni() -> bool:
@@ -40,7 +40,7 @@ def onednn_limit() -> str:
 
 def exporting() -> bool:
     """Whether a graph is being recorded, which must hold standard operators only."""
-    return torch.jit.is_tracing() or getattr(torch.compiler, "is_compiling", bool)()
+    return torch.jit.is_tracing() or torch.compiler.is_compiling()
 
 
 @cache

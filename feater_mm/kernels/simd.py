@@ -79,7 +79,7 @@ def _operation(emit: Callable[..., Any], result: Any = VECTOR) -> Callable[..., 
                 first = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
                 return builder.shuffle_vector(first, first, _INTS(None))
 
-            return emit(builder, *map(vector, values, kinds))
+            return emit(builder, *map(vector, values, kinds, strict=False))
 
         return result(*kinds), code
 

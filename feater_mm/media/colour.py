@@ -17,24 +17,20 @@ _BT709_FROM_BT2020 = np.array(
 _LEVELS = np.linspace(0, 1, 2**16)
 
 
-def to_rgb(picture: Any, codec: Any, width: int, height: int) -> np.ndarray:
-    """The picture (height, width, 3) in uint8. HDR's highlights above white are clipped.
-
-    Args:
-        codec: The decoder's context. Older versions of PyAV tell the transfer function only there.
-    """
+def to_rgb(picture: Any, width: int, height: int) -> np.ndarray:
+    """The picture (height, width, 3) in uint8. HDR's highlights above white are clipped."""
     options: dict[str, Any] = {"width": width, "height": height}
     is_hd = picture.width >= 1280 or picture.height > 576
     if picture.colorspace == _UNSPECIFIED and is_hd and not picture.format.is_rgb:
         options["src_colorspace"] = "ITU709"  # as players assume, where FFmpeg takes BT.601
-    if codec.color_trc not in (_PQ, _HLG):
+    if picture.color_trc not in (_PQ, _HLG):
         return picture.to_ndarray(format="rgb24", **options)
 
-    light = _linear(codec.color_trc).take(picture.to_ndarray(format="rgb48le", **options))
-    if codec.color_trc == _HLG:  # Its light is the scene's, which a display shows with a gamma.
+    light = _linear(picture.color_trc).take(picture.to_ndarray(format="rgb48le", **options))
+    if picture.color_trc == _HLG:  # Its light is the scene's, which a display shows with a gamma.
         light *= cv2.pow(cv2.transform(light, _LUMINANCE), _HLG_GAMMA - 1)[..., None]
-    primaries = _BT709_FROM_BT2020 if codec.color_primaries in (_BT2020, _UNSPECIFIED) else None
-    peak = 10_000 if codec.color_trc == _PQ else _HLG_PEAK
+    primaries = _BT709_FROM_BT2020 if picture.color_primaries in (_BT2020, _UNSPECIFIED) else None
+    peak = 10_000 if picture.color_trc == _PQ else _HLG_PEAK
     scale = (len(_LEVELS) - 1) * peak / _REFERENCE_WHITE
     light = cv2.transform(light, scale * (np.eye(3) if primaries is None else primaries))
     return _encoded().take(light.clip(0, len(_LEVELS) - 1, out=light).astype(np.uint16))

@@ -74,7 +74,7 @@ class VideoEncoder:
             with contextlib.suppress(OSError):  # Without room for a copy, the fragments stay.
                 try:
                     self._defragment(self._sound)
-                except (InputError, av.FFmpegError, ValueError):
+                except InputError, av.FFmpegError, ValueError:
                     self._defragment(None)
                     warnings.warn(f"{self._sound}: its sound could not be kept.", stacklevel=2)
 

@@ -34,7 +34,7 @@ def exif_camera(exif: Image.Exif, size: tuple[int, int]) -> Camera | None:
     tag = ExifTags.Base
     try:
         tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
-    except (OSError, ValueError, SyntaxError):  # Damaged metadata spoils no pixel.
+    except OSError, ValueError, SyntaxError:  # Damaged metadata spoils no pixel.
         return None
     if camera := _camera(_number(tags.get(tag.FocalLengthIn35mmFilm)), size, "exif"):
         return camera

@@ -25,8 +25,6 @@ from feater_mm.utils.prefetch import prefetched
 MAX_SIDE = 8192
 # Playlists and the like are left out: they would make FFmpeg open other files, or the network.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,h264,hevc,gif,yuv4mpegpipe"
-# Cameras write tags in any encoding. PyAV 19 accepts them unasked, and has no such argument.
-_ANY_TAGS: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _TICK = 1e-4  # seconds; times nearer than this are one instant
 _ROUNDING = 1e-9
 _MOST_HELD = 8  # pictures with one timestamp
@@ -56,7 +54,7 @@ def opened(path: Path) -> Iterator[tuple[Any, Any]]:
     try:
         # An absolute path cannot be mistaken for a URL.
         options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
-        with av.open(str(path.absolute()), options=options, **_ANY_TAGS) as container:
+        with av.open(str(path.absolute()), options=options) as container:
             stream: Any = container.streams.best("video")
             if stream is None or stream.codec_context is None:
                 raise InputError(f"{path}: holds no video that FFmpeg can decode.")
@@ -173,9 +171,7 @@ def _file(path: Path, start: float, end: float) -> Frames:
                 break
             if when >= start:
                 width = round(picture.width * (stream.sample_aspect_ratio or 1))
-                image = _upright(
-                    to_rgb(picture, stream.codec_context, width, picture.height), picture
-                )
+                image = _upright(to_rgb(picture, width, picture.height), picture)
                 if shown is None:
                     shown = image.shape[1], image.shape[0]
                     camera = video_camera(container.metadata | stream.metadata, shown)

@@ -5,7 +5,7 @@ unless every parameter gets a gradient on every rank.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -34,7 +34,6 @@ from feater_mm.targets import MeshTargets, Visibility
 from feater_mm.utils.constants import constant, take
 
 FROM_SCRATCH = "from_scratch"  # the message hub's key for a run that began without a checkpoint
-_Part = TypeVar("_Part")
 _NEAR = 0.1  # crop widths, within which a projected point counts as found
 
 
@@ -73,7 +72,7 @@ def _masked_mse(predicted: Tensor, true: Tensor, weights: Tensor) -> Tensor:
     return ((predicted - true).square() * _broadcast(weights, predicted)).mean()
 
 
-def _required(value: _Part | None, part: str) -> _Part:
+def _required[Part](value: Part | None, part: str) -> Part:
     if value is None:
         raise InputError(f"A loss term needs the model to have {part}")
     return value

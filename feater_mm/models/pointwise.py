@@ -19,13 +19,6 @@ def pointwise(maps: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return F.conv2d(maps.movedim(3, 1), weight[..., None, None], bias).movedim(1, 3)
 
 
-def gelu(values: Tensor) -> Tensor:
-    """``F.gelu``, whose backward pass in torch 2.1 returns garbage for a permuted gradient."""
-    if values.requires_grad and torch.is_grad_enabled():
-        return F.gelu(values.flatten()).view(values.shape)
-    return F.gelu(values)
-
-
 class Pointwise(nn.Linear):
     """``nn.Linear`` through ``pointwise``."""
 

@@ -27,12 +27,12 @@ def recomputed(function: Callable, *inputs: Tensor, parameters: Iterable[Tensor]
     if inputs[0].device.type != "cpu" or len(inputs[0]) == 1:
         return run(*inputs)
     # One sample's temporaries stay in the cache, and need no fresh pages from the system.
-    return torch.cat(list(map(run, *(tensor.split(1) for tensor in inputs))))
+    return torch.cat(list(map(run, *(tensor.split(1) for tensor in inputs), strict=True)))
 
 
 def _autocast_dtype(like: Tensor) -> torch.dtype:
     probe = like.new_empty(0, 0, dtype=torch.float32)
-    return (probe @ probe).dtype  # The functions that would tell differ among torch's versions.
+    return (probe @ probe).dtype  # torch's own query fails on a device without autocast.
 
 
 class _Recomputed(torch.autograd.Function):

@@ -67,7 +67,7 @@ class Actor:
     trust: np.ndarray  # (T, segments) how well each is seen, from 0 to 1
 
     @classmethod
-    def of(cls, clip: Clip, track: Track, figure: Figure, before: Camera) -> "Actor":
+    def of(cls, clip: Clip, track: Track, figure: Figure, before: Camera) -> Actor:
         """``before`` is the camera that the track's poses were placed in."""
         assert track.poses is not None and clip.camera.world_from_cam is not None
         times, names = steady_clock(clip.times[track.frames]), clip.model.point_names

@@ -74,7 +74,7 @@ class Motion:
     rotations: np.ndarray  # (T, 24, 3, 3) global
     centres: np.ndarray  # (T, 3) of mass
 
-    def transformed(self, new_from_old: np.ndarray) -> "Motion":
+    def transformed(self, new_from_old: np.ndarray) -> Motion:
         """The same motion after one rigid transform (4, 4), or one for each row (T, 4, 4)."""
         turn, shift = new_from_old[..., :3, :3], new_from_old[..., :3, 3]
         rotations = turn[..., None, :, :].astype(np.float32) @ self.rotations

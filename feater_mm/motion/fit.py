@@ -181,7 +181,7 @@ class _Shot:
             self._adopt(replace(self.clip.camera, world_from_cam=poses.copy()))
             self._resize(self.people[main], height)
         sizes = np.array([np.median((box[:, 2:] - box[:, :2]).max(1)) for box in boxes])
-        footings = list(map(self._footing, self.people, sizes / sizes[main]))
+        footings = list(map(self._footing, self.people, sizes / sizes[main], strict=False))
         sure = None if height is None else main
         floor = ground.floor_under(footings, sure)
         for at, (person, footing) in enumerate(zip(self.people, footings, strict=True)):

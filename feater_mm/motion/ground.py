@@ -29,7 +29,7 @@ class Footing(NamedTuple):
     @classmethod
     def of(
         cls, actors: Sequence[Actor], contacts: Sequence[np.ndarray], camera: float, size: float
-    ) -> "Footing":
+    ) -> Footing:
         """From all stretches of a track. ``size`` is its box's over the main person's."""
         pairs = zip(actors, contacts, strict=True)
         stances = [

@@ -24,7 +24,7 @@ class Edges(NamedTuple):
     lengths: np.ndarray  # (N,) in the picture's longer sides
 
     @classmethod
-    def of(cls, camera: Camera) -> "Edges":
+    def of(cls, camera: Camera) -> Edges:
         """The edges in all frames that have any, with the weight of one frame."""
         assert camera.world_from_cam is not None
         ends, lengths = [np.zeros((0, 2, 3))], [np.zeros(0)]

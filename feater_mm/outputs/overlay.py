@@ -73,7 +73,7 @@ def write(clip: Clip, target: Target) -> Path:
     """``<stem>.jpg`` or ``<stem>.mp4``, in a second pass over the input."""
     assert target.images is not None
     paint = Painter(clip.model, target.side_view, labels=clip.is_video)
-    overlays = map(paint, target.images(), _through_lens(clip))
+    overlays = map(paint, target.images(), _through_lens(clip), strict=False)
     if not clip.is_video:
         with atomic_write(target.path("jpg")) as file:
             Image.fromarray(next(overlays)).save(file, "JPEG", quality=92, comment=clip.source)

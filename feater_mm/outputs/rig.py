@@ -53,7 +53,7 @@ class Rig:
     joints: np.ndarray  # (T, 29, 3)
 
     @classmethod
-    def of(cls, clip: Clip, track: Track) -> "Rig":
+    def of(cls, clip: Clip, track: Track) -> Rig:
         """The rig of one of the clip's tracks."""
         assert clip.model.body is not None
         poses, times = clip.in_world(track), clip.times[track.frames]

@@ -35,7 +35,7 @@ class Camera:
     reprojection_error: float | None = None  # the fit's mean, in pixels
 
     @classmethod
-    def from_focal(cls, size: tuple[int, int], focal: float, source: str) -> "Camera":
+    def from_focal(cls, size: tuple[int, int], focal: float, source: str) -> Camera:
         """Square pixels and a centred principal point. ``focal`` is in pixels."""
         return cls(size, pinhole(float(focal), *size).numpy(), source)
 

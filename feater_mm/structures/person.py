@@ -51,5 +51,5 @@ class Frame:
         return self.image.shape[1], self.image.shape[0]
 
 
-Frames = Generator[Frame, None, None]
+Frames = Generator[Frame]
 """A stream of frames. Closing it releases its file or webcam."""

@@ -3,11 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-Record = TypeVar("Record")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +30,7 @@ class Poses:
     # (T, V, 3) from the skinned body to a free mesh such as DC-GNet's, in the root's axes
     vertex_offsets: np.ndarray | None = None
 
-    def transformed(self, new_from_old: np.ndarray) -> "Poses":
+    def transformed(self, new_from_old: np.ndarray) -> Poses:
         """The same motion after one rigid transform (4, 4), or one for each row (T, 4, 4)."""
         turn, shift = new_from_old[..., :3, :3], new_from_old[..., None, :3, 3]
         rotations = self.rotations.copy()
@@ -55,7 +53,7 @@ class Track:
     def __len__(self) -> int:
         return len(self.frames)
 
-    def __getitem__(self, rows: slice | np.ndarray | list[int]) -> "Track":
+    def __getitem__(self, rows: slice | np.ndarray | list[int]) -> Track:
         return map_arrays(lambda array: array[rows], self)
 
     def stretches(self) -> list[slice]:
@@ -64,12 +62,12 @@ class Track:
         return [slice(*ends) for ends in pairwise((0, *starts, len(self)))]
 
     @staticmethod
-    def concatenate(parts: Sequence["Track"]) -> "Track":
+    def concatenate(parts: Sequence[Track]) -> Track:
         """The rows of all parts in turn, under the first one's id."""
         return map_arrays(lambda *arrays: np.concatenate(arrays), *parts)
 
 
-def map_arrays(function: Callable[..., Any], first: Record, *others: Record) -> Record:
+def map_arrays[Record](function: Callable[..., Any], first: Record, *others: Record) -> Record:
     """``first``, with each array replaced by ``function`` of it and its peers in ``others``."""
     found: Any = first
     if is_dataclass(found) and not isinstance(found, type):

@@ -132,7 +132,7 @@ def load_motions(folder: Path, rest: Tensor, held_out: bool = False) -> list[Mot
         except (ValueError, KeyError, IndexError) as error:
             raise InputError(f"{path}: not CMU motion capture ({error!r}).") from error
         calibrated = calibrated_knees([clip.rotations for clip in own], rest)
-        clips += map(Motion, calibrated, (clip.root_path for clip in own))
+        clips += map(Motion, calibrated, (clip.root_path for clip in own), strict=True)
     if not clips:
         subjects = f"{'' if held_out else 'other than '}{', '.join(HELD_OUT_SUBJECTS)}"
         raise InputError(

@@ -28,7 +28,7 @@ class Take:
     pelvises: np.ndarray  # (F, 3)
 
     @classmethod
-    def of(cls, motion: Motion, body: Body, rate: float, every: int = 1) -> "Take":
+    def of(cls, motion: Motion, body: Body, rate: float, every: int = 1) -> Take:
         """A capture at ``rate`` frames a second, with its path scaled to this body's legs."""
         rotations, path = (part[::every].numpy() for part in motion)
         take = cls(body, np.arange(len(path)) * every / rate, rotations, np.zeros(path.shape))

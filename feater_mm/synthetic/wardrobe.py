@@ -140,7 +140,7 @@ class Wardrobe:
         if rng.random() < 0.6:
             return self.photos.patch(rng, _PRINT_SIZE)
         # Stripes or checks.
-        cells = np.indices(rng.permutation([8, rng.choice([1, 8])]).tolist()).sum(0) % 2
+        cells = np.indices(rng.permutation([8, int(rng.choice([1, 8]))]).tolist()).sum(0) % 2
         pattern = np.array([_dye(rng), _dye(rng)], np.float32)[cells]
         return cv2.resize(pattern, (_PRINT_SIZE, _PRINT_SIZE), interpolation=cv2.INTER_NEAREST)
 

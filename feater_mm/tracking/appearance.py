@@ -23,7 +23,7 @@ class Appearance(NamedTuple):
     weights: np.ndarray  # (links,) how well each was seen
 
     @classmethod
-    def of(cls, person: Person, image: np.ndarray, links: Links) -> "Appearance":
+    def of(cls, person: Person, image: np.ndarray, links: Links) -> Appearance:
         """Long links count most: they lie on clothes."""
         first, second = np.transpose(links or [(k, k) for k in range(len(person.keypoints))])
         a, b = person.keypoints[first], person.keypoints[second]
@@ -35,12 +35,12 @@ class Appearance(NamedTuple):
         seen = np.minimum(person.keypoint_scores[first], person.keypoint_scores[second]).clip(0, 1)
         return cls(colours, seen * lengths / lengths.max())
 
-    def distance(self, other: "Appearance") -> float:
+    def distance(self, other: Appearance) -> float:
         """In CIELAB units; about 5 for one person, and 20 or more for other clothes."""
         distances = np.linalg.norm(self.colours - other.colours, axis=1)
         return float(np.average(distances, weights=self.weights * other.weights + 1e-6))
 
-    def blended(self, other: "Appearance", rate: float) -> "Appearance":
+    def blended(self, other: Appearance, rate: float) -> Appearance:
         """One step of a running mean."""
         weights = (1 - rate) * self.weights + rate * other.weights
         share = (rate * other.weights / (weights + 1e-9))[:, None]

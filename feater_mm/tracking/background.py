@@ -71,12 +71,12 @@ class Scene(NamedTuple):
     free: np.ndarray
 
     @classmethod
-    def of(cls, image: np.ndarray, boxes: Sequence[np.ndarray]) -> "Scene":
+    def of(cls, image: np.ndarray, boxes: Sequence[np.ndarray]) -> Scene:
         """``boxes`` are the people's."""
         small = _shrunk(_shrunk(image, 2 * _SCENE_SIDE), _SCENE_SIDE)
         return cls(small, _outside(boxes, image, small))
 
-    def differs(self, other: "Scene") -> bool:
+    def differs(self, other: Scene) -> bool:
         """Whether anything has changed that the people do not explain, or they hide too much."""
         free = self.free * other.free
         changes = cv2.absdiff(self.colours, other.colours).max(2) * free

@@ -80,7 +80,7 @@ def pose_turned(
         )
 
     people = estimate(turned, _mapped_boxes(boxes, forth), scores, lens)
-    return list(map(turned_back, people, boxes))
+    return list(map(turned_back, people, boxes, strict=False))
 
 
 class Trunk:

@@ -3,14 +3,13 @@
 import threading
 from collections.abc import Generator, Iterator
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
-_Item = TypeVar("_Item")
 _DEPTH = 3
 _PATIENCE = 1.0  # seconds for which closing waits for an item that is being made
 
 
-def prefetched(items: Iterator[_Item]) -> Generator[_Item, None, None]:
+def prefetched[Item](items: Iterator[Item]) -> Generator[Item]:
     """The same items, made a few ahead in another thread. An error keeps its place."""
     made: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
     room, stop = threading.Semaphore(_DEPTH), threading.Event()

@@ -10,9 +10,7 @@ from feater_mm import kernels
 from feater_mm.kernels.int8 import linear, simulated_linear
 from feater_mm.models import DINOv2
 
-needs_vnni = pytest.mark.skipif(
-    not kernels.fast_int8(torch.ones(32)), reason="needs VNNI and torch 2.6"
-)
+needs_vnni = pytest.mark.skipif(not kernels.fast_int8(torch.ones(32)), reason="needs VNNI")
 
 
 def error(found, exact):

@@ -1,6 +1,5 @@
 import subprocess
 
-import cv2
 import pytest
 from mmengine import Config
 from numpy.testing import assert_allclose
@@ -31,11 +30,10 @@ def test_the_weights_of_version_0_1_give_the_pose_that_they_gave(shared, tmp_pat
     inferencer = Inferencer(weights=weights, backend="torch", precision="full", focal=600)
     (person,) = inferencer(shared / "data/lsp/images/lsp_00603.jpg", [[0, 0, 79, 165]])
     # OpenCV 4, with which the figures were made, rounds a warp's samples to 1/32 pixel.
-    slack = 1 if cv2.__version__ < "4.12" else 20
     limbs = person.joints_cam[[7, 8, 15, 20, 21]] - person.joints_cam[0]
-    assert_allclose(limbs, JOINTS, atol=2e-4 * slack)
-    assert_allclose(person.joints_cam[0], (-0.0309, -0.0256, 6.6439), atol=5e-3 * slack)
-    assert_allclose(person.keypoints[[0, 9, 16]], KEYPOINTS, atol=0.02 * slack)
+    assert_allclose(limbs, JOINTS, atol=4e-3)
+    assert_allclose(person.joints_cam[0], (-0.0309, -0.0256, 6.6439), atol=0.1)
+    assert_allclose(person.keypoints[[0, 9, 16]], KEYPOINTS, atol=0.4)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def read(sequences: Iterable[dict[str, Any]], body_of: Callable[[str], Body]) ->
         for sequence in sequences
         for actor in range(len(sequence["poses"]))
     ]
-    columns = {name: np.concatenate([actor[name] for actor in actors]) for name in actors[0]}
+    columns: dict = {name: np.concatenate([actor[name] for actor in actors]) for name in actors[0]}
     return Table(**columns, body_joints=True)
 
 

@@ -27,8 +27,8 @@ class TimmPyramid(TimmBackbone):
 
         super().__init__(model_name, out_indices=tuple(range(-len(widths), 0)), **kwargs)
         channels = self.model.feature_info.channels()[::-1]  # type: ignore[union-attr, operator]
-        self.lateral = nn.ModuleList(map(_projection, channels, widths))
-        self.narrow = nn.ModuleList(map(_projection, widths, widths[1:]))
+        self.lateral = nn.ModuleList(map(_projection, channels, widths, strict=True))
+        self.narrow = nn.ModuleList(map(_projection, widths, widths[1:], strict=False))
         self.refine = nn.ModuleList(
             nn.Sequential(*(InvertedResidual(width, width, 5, exp_ratio=3) for _ in range(depth)))
             for width, depth in zip(widths, depths, strict=True)

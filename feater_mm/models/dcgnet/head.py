@@ -85,7 +85,7 @@ class DCGNetHead(MeshHead):
         self.completion = completion
         self.hidden_in_tests = LIMB_ROOTS.index(POINT[hidden_in_tests]) if hidden_in_tests else None
 
-    def train(self, mode: bool = True) -> "DCGNetHead":
+    def train(self, mode: bool = True) -> DCGNetHead:
         super().train(mode)
         self.initial.train(mode and not self.refines)
         return self

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from feater_mm.geometry.skeleton import LANDMARKS, LANDMARKS_WITH_HEELS, MIRROR, POINT_NAMES
 from feater_mm.models.heads.heatmap import bump, expected_cell
-from feater_mm.models.pointwise import gelu
 from feater_mm.models.records import Heatmaps, Landmarks, full_precision
 from feater_mm.utils.constants import constant, take
 
@@ -134,7 +133,7 @@ class VisibilityHeatmaps(nn.Module):
         self.state_bias = nn.Parameter(torch.ones(count, 2))
 
     def forward(self, maps: Tensor) -> Heatmaps:
-        hidden = gelu(self.conv(maps).movedim(1, 3).flatten(1, 2))
+        hidden = F.gelu(self.conv(maps).movedim(1, 3).flatten(1, 2))
         log_cells = self.to_logits(hidden).mT.float().log_softmax(2)
         # Detached, so that an absent landmark teaches its heatmap nothing.
         cells = log_cells.detach().exp()

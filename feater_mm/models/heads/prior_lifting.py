@@ -5,6 +5,7 @@ minutes. It completes hidden limbs, and keeps the short bones that steer the kin
 """
 
 import torch
+import torch.nn.functional as F
 from mmengine.model import BaseModule
 from mmpose.registry import MODELS
 from torch import Tensor, nn
@@ -21,7 +22,6 @@ from feater_mm.geometry.skeleton import (
     summed_steps,
 )
 from feater_mm.models.heads.heatmap import bump
-from feater_mm.models.pointwise import gelu
 from feater_mm.models.records import Landmarks, LiftedPose, full_precision
 from feater_mm.utils.constants import constant, take
 
@@ -139,7 +139,7 @@ class PriorLifting(BaseModule):
         own = landmarks.focus.flatten(2) @ values
         between = middle @ values / middle.sum(2, keepdim=True)
         inputs = torch.cat([own, between, take(own, LANDMARK_PARENTS), 10 * (uv - parent_uv)], 2)
-        return gelu(self.embed(inputs) + self.identity)
+        return F.gelu(self.embed(inputs) + self.identity)
 
     def forward(self, maps: Tensor, landmarks: Landmarks) -> LiftedPose:
         landmarks = Landmarks(*(part[:, : len(LANDMARKS)] for part in landmarks[:3]))  # no heels

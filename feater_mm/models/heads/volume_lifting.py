@@ -1,6 +1,7 @@
 """The paper's 2D-3D lifting: a 3D heatmap for each joint, and a regressor for the rest."""
 
 import torch
+import torch.nn.functional as F
 from mmpose.registry import MODELS
 from torch import Tensor, nn
 
@@ -8,7 +9,7 @@ from feater_mm import kernels
 from feater_mm.geometry.camera import RELEASED_FOCAL, uvd_to_cam
 from feater_mm.geometry.skeleton import NUM_BETAS, NUM_JOINTS, NUM_ROTATIONS
 from feater_mm.models.heads.heatmap import bump, expected_cell, expected_index
-from feater_mm.models.pointwise import Pointwise, gelu, pointwise
+from feater_mm.models.pointwise import Pointwise, pointwise
 from feater_mm.models.recompute import recomputed
 from feater_mm.models.records import Landmarks, LiftedPose, full_precision
 from feater_mm.utils.constants import constant
@@ -82,7 +83,7 @@ class VolumeLifting(nn.Module):
 
     def _sums(self, maps: Tensor) -> Tensor:
         """Each joint's unnormalised cells, and then its depths: (B, J, H * W + D)."""
-        features = gelu(self.widen(maps.movedim(1, 3)))
+        features = F.gelu(self.widen(maps.movedim(1, 3)))
         rows = _JOINTS_AT_ONCE * self.depth_bins
         groups = zip(
             self.to_volumes.weight.split(rows), self.to_volumes.bias.split(rows), strict=True

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from feater_mm import kernels
 from feater_mm.models.necks.base import MapNeck, stretch, stretch_maps
-from feater_mm.models.pointwise import Pointwise, gelu
+from feater_mm.models.pointwise import Pointwise
 from feater_mm.models.recompute import recomputed
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class FeatERBlock(nn.Module):
             return recomputed(self.formula, maps, kept, parameters=self.parameters())
         return self.formula(maps, kept)
 
-    def kernel_settings(self) -> "Settings":
+    def kernel_settings(self) -> Settings:
         """What the fused kernel needs besides the parameters."""
         from feater_mm.kernels.feater_block import Settings
 
@@ -122,7 +122,7 @@ class FeatERBlock(nn.Module):
         along_columns = self.height_attention(normed.transpose(1, 2)).transpose(1, 2)
         mixed = along_rows + along_columns
         maps = torch.addcmul(maps, kept[:, 0], self.proj(mixed))
-        return torch.addcmul(maps, kept[:, 1], self.reduce(gelu(self.expand(self.norm2(maps)))))
+        return torch.addcmul(maps, kept[:, 1], self.reduce(F.gelu(self.expand(self.norm2(maps)))))
 
 
 @MODELS.register_module()
@@ -190,7 +190,7 @@ class FeatER(MapNeck):
         return feater_stack(maps, blocks[0].kernel_settings(), parameters)
 
     def _finish(self, maps: Tensor) -> Tensor:
-        return self.norm(gelu(maps))
+        return self.norm(F.gelu(maps))
 
     def resized(self, name: str, value: Tensor, old_size: tuple[int, int]) -> Tensor:
         if name == "pos_embed" or "norm" in name:

@@ -1,4 +1,4 @@
 """What MMPose uses of xtcocotools, on top of pycocotools, from which that was forked.
 
-xtcocotools has no wheel for Python 3.12 or later, nor for Linux on ARM. pycocotools has.
+xtcocotools has no wheel for Python 3.12 or later. pycocotools has.
 """
