@@ -10,6 +10,7 @@ _WARNED = (
     "`broadcast_buffers` is deprecated",
     # For 1x1 kernels, whose strides along an axis of length 1 mean nothing.
     r"(?s)Grad strides do not match.*, 1, 1\], strides",
+    "Multi-processing start method `fork` is different",  # from Python's default
     "pkg_resources is deprecated",
     "`torch.cuda.amp.autocast",
     "torch.meshgrid: in an upcoming release",

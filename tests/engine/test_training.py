@@ -58,7 +58,14 @@ def test_every_config_trains_a_step_and_evaluates(name, tmp_path):
     assert ("train/loss_volumes" in scores) == name.startswith(("feater-mesh", "feater-released"))
 
 
-@pytest.mark.parametrize("name", [*MAIN_MODELS, "dcgnet-open"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *MAIN_MODELS[:2],
+        "dcgnet-open",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in MAIN_MODELS[2:]),
+    ],
+)
 def test_two_ranks_resume_to_the_weights_of_an_unbroken_run(name, workspace, tmp_path):
     options = offline(name) | {
         **EVERY_STEP,

@@ -74,7 +74,7 @@ def test_a_calibration_beside_tuned_weights_gives_them_int8(run, tmp_path):
     labels = {"images": [{"id": 1, "file_name": "train.png"}], "annotations": []}
     labels["annotations"].append({"image_id": 1, "bbox": [20, 15, 345, 496]})
     (tmp_path / "train.json").write_text(json.dumps(labels))
-    run("calibrate_int8.py", "train.json", ".", "--weights", "tuned.pth")
+    run("calibrate_int8.py", "train.json", ".", "--weights", "tuned.pth", "--spare", "0")
     assert Inferencer(weights="tuned.pth", backend="torch").estimator.network.is_calibrated
     (tmp_path / "tuned.int8.npz").unlink()
     assert not Inferencer(weights="tuned.pth", backend="torch").estimator.network.is_calibrated

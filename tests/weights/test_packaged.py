@@ -12,16 +12,25 @@ from tests.workspace import tool
 STATED = zoo.find_model("feater-open").scores
 
 
-def test_on_coco_val2017_in_default_and_in_full_precision(shared, tmp_path):
+def keypoint_ap(shared, folder, *options):
     photos = shared / "data/everyday/coco_val"
-    arguments = "score_coco.py", photos.with_suffix(".json"), photos, "--model", "feater-open"
+    output = tool("score_coco.py", photos.with_suffix(".json"), photos, *options, cwd=folder)
+    return float(re.search(r"AP ([\d.]+)", output)[1])
+
+
+def test_on_coco_val2017(shared, tmp_path):
+    assert keypoint_ap(shared, tmp_path, "--model", "feater-open") == pytest.approx(
+        STATED["AP"], abs=2
+    )
+
+
+@pytest.mark.slow
+def test_the_default_precision_costs_at_most_half_a_point(shared, tmp_path):
     default, full = (
-        float(
-            re.search(r"AP ([\d.]+)", tool(*arguments, "--precision", precision, cwd=tmp_path))[1]
-        )
+        keypoint_ap(shared, tmp_path, "--model", "feater-open", "--precision", precision)
         for precision in ("auto", "full")
     )
-    assert default == pytest.approx(STATED["AP"], abs=2) and default >= full - 0.5
+    assert default >= full - 0.5
 
 
 def test_on_lsp(shared, tmp_path):
