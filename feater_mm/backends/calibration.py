@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from feater_mm.backends.engines import onnxruntime_session
-from feater_mm.backends.int8 import INPUT_LEVELS, Layer, Range, layers_of, quantised, weight_levels
+from feater_mm.backends.int8 import INPUT_LEVELS, WEIGHT_LEVELS, Layer, Range, layers_of, quantised
 from feater_mm.errors import InputError, require
 from feater_mm.kernels.int8 import smoothed_steps
 
@@ -92,7 +92,7 @@ def _range(layer: Layer, seen: _Seen) -> Range:
 
     def noise(gains: np.ndarray) -> float:
         input_step = np.ptp(_span(seen.extremes * gains)) / INPUT_LEVELS
-        weight_steps = (peaks / gains).max(1) / weight_levels()
+        weight_steps = (peaks / gains).max(1) / WEIGHT_LEVELS
         of_weights = np.square(weight_steps).sum() * (variances * gains**2).sum()
         return input_step**2 * (powers / gains**2).sum() + weight.shape[2] * of_weights
 
@@ -118,7 +118,7 @@ def _errors(graph: bytes, ranges: Sequence[Range], probes: Sequence[dict]) -> np
 
     exact, errors = outputs(graph), []
     for own in ranges:
-        pairs = zip(outputs(quantised(graph, [own])), exact, strict=True)
+        pairs = zip(outputs(quantised(graph, [own], "onnxruntime")), exact, strict=True)
         each = sum(np.square(a - b).mean(1) / (np.square(b).mean() + 1e-20) for a, b in pairs)
         errors.append(np.exp(np.log(each + 1e-20).mean()))  # A peak that jumps must not decide.
     return np.array(errors)

@@ -16,7 +16,6 @@ from feater_mm.backends.compiled import open_backend
 from feater_mm.backends.eager import Backend
 from feater_mm.backends.engines import openvino_half
 from feater_mm.backends.graph import ExportError
-from feater_mm.backends.int8 import weight_levels
 from feater_mm.backends.network import Network
 from feater_mm.body import Body
 from feater_mm.errors import InputError
@@ -156,6 +155,10 @@ def _time_ratio(network: Network, body: Body, runtime: Runtime, other: Runtime) 
 
 def _measured_once(network: Network, topic: list[str], measure: Callable[[], float]) -> float:
     # A cache may be shared between machines.
-    machine = network.device.type, torch.backends.cpu.get_cpu_capability(), str(weight_levels())
+    machine = (
+        network.device.type,
+        torch.backends.cpu.get_cpu_capability(),
+        f"vnni{kernels.has_vnni():d}",
+    )
     path = network.folder / f"{'-'.join([*topic, *machine])}.txt"
     return float(cached(path, lambda: str(measure()).encode()))

@@ -14,7 +14,12 @@ from feater_mm.errors import InputError, require
 from feater_mm.utils.atomic import atomic_write
 
 SUFFIX = ".int8.npz"
-INPUT_LEVELS = 255
+INPUT_LEVELS, WEIGHT_LEVELS = 255, 127
+_WEIGHT_TYPES = {  # the levels on either side of the zero point, and that point
+    "int8": (WEIGHT_LEVELS, np.int8(0)),
+    "uint8": (WEIGHT_LEVELS, np.uint8(128)),
+    "int7": (63, np.int8(0)),
+}
 _FORMAT_VERSION = 2  # The first had no means, and no gains for convolutions.
 _SAME_WEIGHT = 1e-5  # the relative difference that rounding leaves in a signature
 
@@ -46,9 +51,15 @@ class Range(NamedTuple):
     means: np.ndarray = np.zeros(0)  # of the input's channels, before the gains
 
 
-def weight_levels() -> int:
-    """Without VNNI, a processor adds two products in 16 bits, and 8-bit weights would overflow."""
-    return 127 if kernels.has_vnni() else 63
+def weight_type(engine: str) -> str:
+    """One of ``_WEIGHT_TYPES``, with which the engine cannot overflow on this processor.
+
+    Without VNNI, two products of a signed weight are added in 16 bits. ONNX Runtime has slightly
+    slower kernels for unsigned weights, which are not.
+    """
+    if kernels.has_vnni():
+        return "int8"
+    return "uint8" if engine == "onnxruntime" else "int7"
 
 
 def layers_of(model: Any) -> list[Layer]:
@@ -116,10 +127,10 @@ def ranges_of(graphs: Iterable[bytes], calibrations: Iterable[Path]) -> list[Ran
     return []
 
 
-def quantised(graph: bytes, ranges: Iterable[Range]) -> bytes:
-    """The graph with int8 in each layer that one of the ranges is for."""
+def quantised(graph: bytes, ranges: Iterable[Range], engine: str) -> bytes:
+    """The graph for an engine, with int8 in each layer that one of the ranges is for."""
     model = require("onnx", "runtimes").load_from_string(graph)
-    layers, editor = layers_of(model), _Editor(model.graph)
+    layers, editor = layers_of(model), _Editor(model.graph, *_WEIGHT_TYPES[weight_type(engine)])
     for own in ranges:
         for at in _matches([layer.signature for layer in layers], own):
             editor.quantise(layers[at], own)
@@ -135,8 +146,9 @@ def _matches(signatures: list[np.ndarray], own: Range) -> np.ndarray:
 class _Editor:
     """Puts QuantizeLinear and DequantizeLinear before layers, which the engines fuse into them."""
 
-    def __init__(self, graph: Any) -> None:
+    def __init__(self, graph: Any, levels: int, zero: np.integer) -> None:
         self.graph, self.onnx = graph, require("onnx", "runtimes")
+        self.levels, self.zero = levels, zero
         self.added: dict[str, list] = defaultdict(list)  # by the tensor after which they go
         self.rounded: dict[str, str] = {}  # the inputs of convolutions, and their rounded copies
         self.spans: dict[str, np.ndarray] = {}  # of their outputs
@@ -146,9 +158,10 @@ class _Editor:
         node, source = layer.node, layer.node.input[0]
         gains = own.gains.reshape(-1, *[1] * (layer.weight.ndim - 2))
         weight = layer.weight / gains if len(gains) else layer.weight
-        steps = np.abs(weight).reshape(len(weight), -1).max(1).clip(1e-20) / weight_levels()
-        levels, axis = (weight.T / steps).round().astype(np.int8), int(_is_transposed(node))
-        parts = levels if axis else levels.T, steps.astype("f4"), np.zeros(len(steps), np.int8)
+        steps = np.abs(weight).reshape(len(weight), -1).max(1).clip(1e-20) / self.levels
+        levels, axis = (weight.T / steps).round(), int(_is_transposed(node))
+        stored = (levels + self.zero).astype(self.zero.dtype)
+        parts = stored if axis else stored.T, steps.astype("f4"), np.full(len(steps), self.zero)
         node.input[1] = self._node("", "DequantizeLinear", *map(self._constant, parts), axis=axis)
         if len(own.means):
             lost = (weight - (levels * steps).T).reshape(*weight.shape[:2], -1).sum(2)

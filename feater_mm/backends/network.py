@@ -11,7 +11,7 @@ from torch import Tensor
 
 from feater_mm import zoo
 from feater_mm.backends import ENGINES, Runtime, engines, int8
-from feater_mm.backends.cache import digest_of, folder_named, remembered
+from feater_mm.backends.cache import cached, digest_of, folder_named, remembered
 from feater_mm.backends.eager import BodyFunction
 from feater_mm.backends.graph import to_onnx
 from feater_mm.body import Body
@@ -118,7 +118,7 @@ class Network[Own: Built]:
     @cached_property
     def is_calibrated(self) -> bool:
         """Whether there are int8 ranges for these very weights."""
-        return self._remembered("calibrated", lambda: bool(self._in_int8(self.first_graph).read()))
+        return bool(cached(self.folder / "calibrated", lambda: b"yes" * bool(self._ranges)))
 
     @cached_property
     def first_graph(self) -> engines.Graph:
@@ -166,23 +166,21 @@ class Network[Own: Built]:
         graphs = [self.first_graph, *[self._head_graph(1)] * self.has_compiled_head]
         return int8.ranges_of((graph.read() for graph in graphs), self._calibrations)
 
-    def _in_int8(self, graph: engines.Graph) -> engines.Graph:
-        """It is empty if the weights are not calibrated."""
+    def _for(self, runtime: Runtime, graph: engines.Graph) -> engines.Graph:
+        if runtime.dtype != "int8":
+            return graph
         return engines.Graph(
-            graph.path.with_stem(f"{graph.path.stem}_int8_{int8.weight_levels()}"),
-            lambda: int8.quantised(graph.read(), self._ranges) if self._ranges else b"",
+            graph.path.with_stem(f"{graph.path.stem}_{int8.weight_type(runtime.name)}"),
+            lambda: int8.quantised(graph.read(), self._ranges, runtime.name),
         )
 
     def first_stage(self, runtime: Runtime) -> engines.Engine:
         """``first_graph``, ready to run."""
-        graph = self._in_int8(self.first_graph) if runtime.dtype == "int8" else self.first_graph
-        return engines.OPENERS[runtime.name](graph, runtime.dtype)
+        return engines.OPENERS[runtime.name](self._for(runtime, self.first_graph), runtime.dtype)
 
     def head(self, runtime: Runtime, views: int) -> engines.Engine:
         """A mesh head. It is never in 16 bits, from which no engine spares the kinematics."""
-        graph = self._head_graph(views)
-        graph = self._in_int8(graph) if runtime.dtype == "int8" else graph
-        return engines.OPENERS[runtime.name](graph, "float32")
+        return engines.OPENERS[runtime.name](self._for(runtime, self._head_graph(views)), "float32")
 
     def of_body(
         self, engine: str, function: BodyFunction, body: Body, batches: Sequence[Tensor]

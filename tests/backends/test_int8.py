@@ -37,7 +37,7 @@ def calibrated(tmp_path):
 
 
 def error_of(network, ranges, engine, folder):
-    graph, maps = int8.quantised(graph_of(network), ranges), torch.randn(3, 64, 20, 20)
+    graph, maps = int8.quantised(graph_of(network), ranges, engine), torch.randn(3, 64, 20, 20)
     opened = engines.OPENERS[engine](
         engines.Graph(folder / str(len(ranges)), lambda: graph), "int8"
     )
@@ -49,7 +49,7 @@ def test_the_large_layers_are_rounded_and_the_result_hardly_changes(name, calibr
     network, path = calibrated
     graph = graph_of(network)
     ranges = int8.ranges_of([graph], [path])
-    assert len(ranges) == 4 and len(int8.quantised(graph, ranges)) < 0.3 * len(graph)
+    assert len(ranges) == 4 and len(int8.quantised(graph, ranges, name)) < 0.3 * len(graph)
     assert 1e-3 < error_of(network, ranges, name, tmp_path) < 0.04
 
 
@@ -102,11 +102,27 @@ def test_the_bias_makes_up_for_rounded_weights_on_a_steady_input(tmp_path):
     assert error_of(network, plain, "onnxruntime", tmp_path / "plain") > 0.06
 
 
-def test_weights_have_seven_bits_where_products_could_overflow(calibrated, monkeypatch):
+@pytest.mark.parametrize("name", engines.OPENERS)
+def test_the_largest_products_do_not_overflow(name, tmp_path):
+    class Level(nn.Conv2d):
+        def forward(self, maps):
+            return (super().forward(maps.sign()),)
+
+    network = Level(64, 64, 3).requires_grad_(False)
+    network.weight.copy_(network.weight.sign())
+    ranges = calibrate(graph_of(network), torch.randn(4, 1, 64, 20, 20), spared=0)
+    assert ranges and error_of(network, ranges, name, tmp_path) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("limit", "engine", "span"),
+    [("", "openvino", 254), ("AVX2", "openvino", 126), ("AVX2", "onnxruntime", 254)],
+)
+def test_weights_lose_a_bit_only_where_they_must(limit, engine, span, calibrated, monkeypatch):
     network, path = calibrated
     monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: True, raising=False)
-    for limit, levels in (("", 127), ("AVX2", 63)):
-        monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", limit)
-        model = onnx.load_from_string(int8.quantised(graph_of(network), int8.read_ranges(path)))
-        arrays = map(onnx.numpy_helper.to_array, model.graph.initializer)
-        assert max(array.max() for array in arrays if array.dtype == "int8") == levels
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", limit)
+    model = onnx.load_from_string(int8.quantised(graph_of(network), int8.read_ranges(path), engine))
+    constants = map(onnx.numpy_helper.to_array, model.graph.initializer)
+    weights = [own.astype(int) for own in constants if own.itemsize == 1 and own.ndim > 1]
+    assert {own.max() - own.min() for own in weights} == {span}
