@@ -19,7 +19,7 @@ Models:
     Metrics: {PCK@0.2: 89.5}
   - Task: Body 2D Keypoint
     Dataset: COCO val2017, 966 people
-    Metrics: {AP: 52.1}
+    Metrics: {AP: 52.2}
   Packaged Weights: weights/data/feater-open.pth
 - Name: feater-open-tiny_mobilenetv4-s_1xb256-5k_everyday-224x224
   Alias: feater-open-tiny
