@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 import torch
 from mmengine import init_default_scope
-from mmengine.dataset import Compose
 from mmpose.registry import MODELS
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 from tqdm import tqdm
-from xtcocotools.coco import COCO
 
 from feater_mm import zoo
+from feater_mm.datasets import CocoFormatDataset
 from feater_mm.datasets.pseudo_labels import COLUMNS
 from feater_mm.engine.stacked import normalised
 from feater_mm.errors import InputError, exit_on_input_error
-from feater_mm.geometry.skeleton import NUM_POINTS, point_of_keypoint
 from feater_mm.inference.loading import load_weights, read_config, read_weights
 from feater_mm.models.heads.mesh_head import is_mesh_model
 from feater_mm.structures.mesh_output import MeshOutput, unbiased_uv
@@ -28,41 +26,17 @@ LEAST_KEYPOINTS = 6
 TOLERANCE = 0.05  # the teacher's mean error on them, as a share of the box's longer side
 
 
-class People(Dataset):
-    """The crops of those who have enough labels, through a model's test pipeline."""
-
-    def __init__(self, labels: Path, photos: Path, pipeline: list[dict]) -> None:
-        self.truth, self.photos, self.crop = COCO(str(labels)), photos, Compose(pipeline)
-        self.people = [
-            label
-            for label in self.truth.anns.values()
-            if np.count_nonzero(label.get("keypoints", [])[2::3]) >= LEAST_KEYPOINTS
-        ]
-
-    def __len__(self) -> int:
-        return len(self.people)
-
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        label, keypoints = self.people[index], np.zeros((NUM_POINTS, 3), np.float32)
-        names = self.truth.cats[label["category_id"]]["keypoints"]
-        for name, keypoint in zip(names, np.reshape(label["keypoints"], (-1, 3)), strict=True):
-            if (point := point_of_keypoint(name)) is not None:
-                keypoints[point] = keypoint
-        x, y, width, height = label["bbox"]
-        sample = self.crop(
-            {
-                "img_path": str(self.photos / self.truth.imgs[label["image_id"]]["file_name"]),
-                "bbox": np.array([[x, y, x + width, y + height]], np.float32),
-            }
-        )
-        return {
-            "id": label["id"],
-            "crop": sample["img"].transpose(2, 0, 1),
-            "centre": sample["input_center"][None],
-            "scale": sample["input_scale"][None],
-            "keypoints": keypoints,
-            "size": float(max(width, height)),
-        }
+def packed(sample: dict) -> dict[str, Any]:
+    """The last step of the pipeline: what ``agreed`` needs."""
+    return {
+        "id": sample["id"],
+        "crop": sample["img"].transpose(2, 0, 1),
+        "centre": sample["input_center"][None],
+        "scale": sample["input_scale"][None],
+        "keypoints": sample["keypoints"][0],
+        "labelled": sample["keypoints_visible"][0] > 0,
+        "size": np.ptp(sample["bbox"].reshape(2, 2), axis=0).max(),
+    }
 
 
 @torch.no_grad()
@@ -77,9 +51,11 @@ def agreed(teacher: Any, batch: dict[str, torch.Tensor]) -> list[np.ndarray]:
     mesh = MeshOutput(*(part.cpu() for part in mesh))
     uv = torch.from_numpy(unbiased_uv(mesh, crops.shape[3], flip_test=True))
     points_img = (uv * batch["scale"] + batch["centre"]).float()
-    labelled = batch["keypoints"][..., 2] > 0
-    errors = (points_img - batch["keypoints"][..., :2]).norm(dim=2) * labelled
-    near = (errors.sum(1) / labelled.sum(1) < TOLERANCE * batch["size"]).numpy()
+    errors = (points_img - batch["keypoints"]).norm(dim=2) * batch["labelled"]
+    counts = batch["labelled"].sum(1)
+    near = (
+        (counts >= LEAST_KEYPOINTS) & (errors.sum(1) < TOLERANCE * batch["size"] * counts)
+    ).numpy()
     columns = batch["id"].numpy(), *posed, points_img.numpy(), mesh.point_scores.numpy()
     return [column[near] for column in columns]
 
@@ -109,7 +85,11 @@ def main() -> None:
 
     load, *crop, _ = config.test_dataloader.dataset.pipeline
     loosen = [{"type": "LoosenBox", "margins": (0.07, 0.07)}] * args.tight
-    people = People(args.labels, args.photos, [load, *loosen, *crop])
+    people = CocoFormatDataset(
+        ann_file=str(args.labels),
+        data_prefix={"img": str(args.photos)},
+        pipeline=[load, {"type": "KeypointsToPoints"}, *loosen, *crop, packed],
+    )
     loader = DataLoader(people, args.batch_size, num_workers=args.workers)
     batches = [agreed(teacher, batch) for batch in tqdm(loader, disable=None)]
     if not sum(len(batch[0]) for batch in batches):
@@ -119,7 +99,7 @@ def main() -> None:
     arrays: dict = dict(zip(COLUMNS, columns, strict=True))
     with atomic_write(args.out) as file:
         np.savez(file, id=ids, **arrays)
-    print(f"Wrote {len(ids)} of {len(people.truth.anns)} people to {args.out}")
+    print(f"Wrote {len(ids)} of {len(people)} people to {args.out}")
 
 
 if __name__ == "__main__":

@@ -27,6 +27,8 @@ class CocoFormatDataset(BaseCocoStyleDataset):
             people = super().load_data_list()
         except (KeyError, ValueError, TypeError) as error:
             raise InputError(f"{self.ann_file}: not in COCO's format ({error!r}).") from error
+        if not people:
+            raise InputError(f"{self.ann_file}: holds no labelled person.")
         names = self._keypoint_names()
         if all(point_of_keypoint(name) is None for name in names):
             raise InputError(

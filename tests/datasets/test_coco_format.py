@@ -31,3 +31,9 @@ def test_keypoints_are_taken_by_the_names_in_the_file(crowd, tmp_path):
 def test_keypoints_that_cannot_be_told_are_refused(crowd, tmp_path, names, message):
     with pytest.raises(InputError, match=rf"a\.json.*{message}"):
         points_of(crowd, tmp_path / "a.json", formats.J24[:14], names)
+
+
+def test_a_file_without_people_is_refused(tmp_path):
+    (tmp_path / "a.json").write_text('{"images": [], "annotations": []}')
+    with pytest.raises(InputError, match=r"a\.json: holds no labelled person"):
+        CocoFormatDataset(str(tmp_path / "a.json"))

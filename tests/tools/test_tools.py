@@ -102,7 +102,7 @@ def test_pseudo_labels_complete_the_people_whose_labels_the_teacher_agrees_with(
         dict(common, id=id_, keypoints=own.ravel().tolist())
         for id_, own in {5: wrong, 6: labels, 7: few}.items()
     ]
-    images = [dict(id=1, file_name=ASTRONAUT.name)]
+    images = [dict(id=1, file_name=ASTRONAUT.name, width=512, height=512)]
     categories = [dict(id=1, name="person", keypoints=COCO_NAMES)]
     content = dict(images=images, annotations=people, categories=categories)
     (tmp_path / "mine.json").write_text(json.dumps(content))
