@@ -90,7 +90,7 @@ def main() -> None:
         data_prefix={"img": str(args.photos)},
         pipeline=[load, {"type": "KeypointsToPoints"}, *loosen, *crop, packed],
     )
-    loader = DataLoader(people, args.batch_size, num_workers=args.workers)
+    loader: DataLoader = DataLoader(people, args.batch_size, num_workers=args.workers)
     batches = [agreed(teacher, batch) for batch in tqdm(loader, disable=None)]
     if not sum(len(batch[0]) for batch in batches):
         raise InputError(f"{args.labels}: the teacher agrees with nobody's labels.")
