@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from mmengine import init_default_scope
 from mmpose.registry import MODELS
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Subset
 from tqdm import tqdm
 
 from feater_mm import zoo
@@ -52,10 +52,7 @@ def agreed(teacher: Any, batch: dict[str, torch.Tensor]) -> list[np.ndarray]:
     uv = torch.from_numpy(unbiased_uv(mesh, crops.shape[3], flip_test=True))
     points_img = (uv * batch["scale"] + batch["centre"]).float()
     errors = (points_img - batch["keypoints"]).norm(dim=2) * batch["labelled"]
-    counts = batch["labelled"].sum(1)
-    near = (
-        (counts >= LEAST_KEYPOINTS) & (errors.sum(1) < TOLERANCE * batch["size"] * counts)
-    ).numpy()
+    near = (errors.sum(1) < TOLERANCE * batch["size"] * batch["labelled"].sum(1)).numpy()
     columns = batch["id"].numpy(), *posed, points_img.numpy(), mesh.point_scores.numpy()
     return [column[near] for column in columns]
 
@@ -90,7 +87,13 @@ def main() -> None:
         data_prefix={"img": str(args.photos)},
         pipeline=[load, {"type": "KeypointsToPoints"}, *loosen, *crop, packed],
     )
-    loader: DataLoader = DataLoader(people, args.batch_size, num_workers=args.workers)
+    counts = [
+        np.count_nonzero(people.get_data_info(at)["keypoints_visible"]) for at in range(len(people))
+    ]
+    enough: Subset = Subset(
+        people, [at for at, count in enumerate(counts) if count >= LEAST_KEYPOINTS]
+    )
+    loader = DataLoader(enough, args.batch_size, num_workers=args.workers)
     batches = [agreed(teacher, batch) for batch in tqdm(loader, disable=None)]
     if not sum(len(batch[0]) for batch in batches):
         raise InputError(f"{args.labels}: the teacher agrees with nobody's labels.")
