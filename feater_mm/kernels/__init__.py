@@ -9,9 +9,6 @@ from functools import cache
 import torch
 from torch import Tensor
 
-LANES = 32
-"""Floats in one vector. The axis that a kernel vectorises must be a multiple of it."""
-
 
 def usable(like: Tensor, width: int) -> bool:
     """Whether a kernel may replace its formula, for a vectorised axis of ``width``."""
@@ -45,7 +42,11 @@ def exporting() -> bool:
 
 @cache
 def has_avx512() -> bool:
-    """Without it, a forward pass of the fused block, or of a quickened linear layer, is no faster
-    than PyTorch's own. The soft-argmax and training keep their kernels."""
+    """Whether both PyTorch and Numba use it."""
     for_numba = os.environ.get("NUMBA_CPU_FEATURES", "+avx512f")
     return torch.backends.cpu.get_cpu_capability() == "AVX512" and "+avx512f" in for_numba
+
+
+LANES = 32 if has_avx512() else 16
+"""Floats in one vector: two registers, so that a product's four rows of sums fit in eight. The axis
+that a kernel vectorises must be a multiple of it."""

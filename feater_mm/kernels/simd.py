@@ -38,7 +38,7 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 def kernel(function: Callable) -> Any:
     """Compile a function for all threads, and keep the result between runs."""
     # Numba's cache goes by the name, and watches the kernel's own file but not its helpers'.
-    function.__qualname__ += f"_{zlib.crc32(_SOURCES):x}"
+    function.__qualname__ += f"_{zlib.crc32(_SOURCES):x}_{LANES}"
     return cached_jit(parallel=True, nogil=True, error_model="numpy")(function)
 
 

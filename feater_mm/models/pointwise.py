@@ -1,6 +1,7 @@
 """Layers that treat each cell or token alone.
 
-The linear ones run as 1x1 convolutions, which in float32 were twice as fast on AMD's processors.
+The linear ones run as 1x1 convolutions, which in float32 are twice as fast on AMD's processors
+with AVX-512.
 """
 
 import torch

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from feater_mm.kernels.depthwise import depthwise
 from feater_mm.kernels.marginals import marginals
 from feater_mm.models import FeatER
 from feater_mm.models.necks.feater import FeatERBlock
@@ -50,6 +51,19 @@ def test_marginals_equal_a_softmax(cells, bins, spread, reduced):
     volumes = logits.double().transpose(1, 2).flatten(2).softmax(2).view(2, 3, cells, bins).float()
     for found, axis in zip(marginals(logits.flatten(2), bins), (3, 2), strict=True):
         assert_close(found / found.sum(2, keepdim=True), volumes.sum(axis), atol=1e-6, rtol=1e-4)
+
+
+@given(st.sampled_from([3, 5, 7]), st.integers(1, 9), st.integers(1, 9), st.booleans())
+def test_a_depthwise_convolution_has_pytorchs_gradients(size, height, width, channels_last):
+    maps, weight = torch.randn(3, 64, height, width), torch.randn(64, 1, size, size)
+    if channels_last:
+        maps = maps.contiguous(memory_format=torch.channels_last)
+    inputs, direction = (maps.requires_grad_(), weight.requires_grad_()), torch.randn_like(maps)
+    found, exact = (
+        (out, *torch.autograd.grad(out, inputs, direction))
+        for out in (depthwise(*inputs), torch.conv2d(*inputs, padding="same", groups=64))
+    )
+    assert_close(found, exact, atol=1e-4, rtol=1e-4)
 
 
 def test_a_stack_in_inference_equals_its_blocks_formulas():

@@ -5,7 +5,7 @@ import torch
 from torch.testing import assert_close
 
 from feater_mm.errors import InputError
-from feater_mm.models import TimmBackbone
+from feater_mm.models import TimmBackbone, TimmPyramid
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,21 @@ def test_each_family_gives_maps_that_reach_every_parameter(name, shape):
     assert maps.shape[1:] == shape
     maps.sum().backward()  # Distributed training stops at a parameter without a gradient.
     assert not [key for key, weights in backbone.named_parameters() if weights.grad is None]
+
+
+def test_a_pyramid_trains_alike_with_and_without_the_kernel_but_not_its_frozen_parts():
+    torch.manual_seed(0)
+    options = dict(widths=(64, 32), depths=(1, 1), frozen=["conv_stem"], pretrained=False)
+    pyramid, crops = TimmPyramid("mobilenetv4_conv_small", **options), torch.randn(4, 3, 96, 96)
+
+    def gradients(dtype):  # The kernels leave float64 to PyTorch.
+        pyramid.to(dtype).zero_grad()
+        pyramid(crops.to(dtype))[0].sin().sum().backward()
+        assert pyramid.model.conv_stem.weight.grad is None
+        return torch.cat([p.grad.flatten() for p in pyramid.parameters() if p.requires_grad])
+
+    found, exact = gradients(torch.float32), gradients(torch.float64)
+    assert (found - exact).norm() < 0.02 * exact.norm()
 
 
 def test_weights_are_read_when_training_starts(tmp_path):

@@ -92,8 +92,8 @@ class FeatERBlock(nn.Module):
         return self.refine(maps, kept)
 
     def refine(self, maps: Tensor, kept: Tensor) -> Tensor:
-        """``formula``, as a fused CPU kernel where that is faster."""
-        if kernels.usable(maps, maps.shape[3]) and (maps.requires_grad or kernels.has_avx512()):
+        """``formula``, as a fused kernel on CPUs."""
+        if kernels.usable(maps, maps.shape[3]):
             from feater_mm.kernels.feater_block import feater_block  # a slow import
 
             return feater_block(maps, kept, self.kernel_settings(), self.kernel_parameters())
@@ -180,7 +180,7 @@ class FeatER(MapNeck):
         return maps.permute(0, 3, 1, 2)
 
     def _through_blocks(self, maps: Tensor) -> Tensor:
-        fused = kernels.usable(maps, self.num_maps) and kernels.has_avx512()
+        fused = kernels.usable(maps, self.num_maps)
         if not fused or self.training or torch.is_grad_enabled() or not self.blocks:
             return self.blocks(maps)
         from feater_mm.kernels.feater_block import feater_stack  # a slow import
