@@ -21,10 +21,10 @@ Models:
     Dataset: COCO val2017, 966 people
     Metrics: {AP: 52.2}
   Packaged Weights: weights/data/feater-open.pth
-- Name: feater-open-tiny_mobilenetv4-s_1xb256-5k_everyday-224x224
+- Name: feater-open-tiny_mobilenetv4-s_2xb24-21k_everyday-224x224
   Alias: feater-open-tiny
   In Collection: FeatER
-  Config: configs/feater/feater-open-tiny_mobilenetv4-s_1xb256-5k_everyday-224x224.py
+  Config: configs/feater/feater-open-tiny_mobilenetv4-s_2xb24-21k_everyday-224x224.py
   Metadata:
     Parameters: 5607018
     FLOPs: 563579458

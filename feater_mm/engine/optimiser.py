@@ -1,15 +1,19 @@
-"""Fewer parameter groups, since an optimiser launches its kernels once for each."""
+"""An optimiser and an optimiser's constructor that MMEngine lacks."""
 
+from functools import partial
 from typing import Any
 
+import torch
 from mmengine.optim import DefaultOptimWrapperConstructor
-from mmpose.registry import OPTIM_WRAPPER_CONSTRUCTORS
+from mmpose.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIMIZERS
 from torch import nn
+from torch.optim import Optimizer
 
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()
 class MergedGroupsConstructor(DefaultOptimWrapperConstructor):
-    """MMEngine's constructor makes a group of each parameter. This joins those that are alike."""
+    """MMEngine's constructor makes a group of each parameter. This joins those that are alike,
+    since an optimiser launches its kernels once for each."""
 
     def add_params(
         self, params: list[dict], module: nn.Module, prefix: str = "", **kwargs: Any
@@ -22,3 +26,13 @@ class MergedGroupsConstructor(DefaultOptimWrapperConstructor):
             members = group.pop("params")
             groups.setdefault(tuple(group.items()), []).extend(members)
         params[:] = [{**dict(settings), "params": members} for settings, members in groups.items()]
+
+
+@OPTIMIZERS.register_module(name="MuonAdamW")
+def muon(params: Any, **options: Any) -> Optimizer:
+    """timm's Muon: orthogonalised momentum for the matrices, and AdamW for all else."""
+    from timm.optim import muon  # timm takes a second to import, which HRNet models need not pay.
+
+    # timm has no option for it, and most processors only emulate its choice, bfloat16.
+    muon.zeropower_via_newtonschulz = partial(muon.zeropower_via_newtonschulz, dtype=torch.float32)
+    return muon.Muon(params, **options)

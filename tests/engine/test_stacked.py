@@ -5,6 +5,7 @@ import pytest
 import torch
 from mmengine.hooks import Hook
 from mmengine.optim import DefaultOptimWrapperConstructor
+from mmpose.registry import OPTIMIZERS
 from scipy import stats
 from torch.testing import assert_close
 
@@ -52,7 +53,7 @@ def test_each_echo_is_an_update_on_a_batch_that_was_loaded(tmp_path):
     first, second = seen[0], seen[3]
     assert first != second and seen[:3] == [first] * 3 and set(seen[3:]) <= {first, second}
     states = runner.optim_wrapper.optimizer.state.values()
-    assert {int(state["step"]) for state in states} == {6}
+    assert {int(state["step"]) for state in states if "step" in state} == {6}
 
 
 def test_the_teacher_gives_depth_to_photos_and_changes_no_true_label(tmp_path):
@@ -79,7 +80,7 @@ def test_the_teacher_gives_depth_to_photos_and_changes_no_true_label(tmp_path):
 
 
 def test_stored_pseudo_labels_teach_depth_without_synthetic_people(tmp_path):
-    runner = tiny(tmp_path, options={"train_dataloader.dataset.ratios": [1, 1, 1, 0, 0]})
+    runner = tiny(tmp_path, options={"train_dataloader.dataset.ratios": [1, 1, 1, 0]})
     runner.train()
     assert runner.message_hub.get_scalar("train/loss_joints").max() > 0
 
@@ -98,6 +99,17 @@ def test_merged_groups_give_each_parameter_the_same_settings(tmp_path):
 
     assert settings(merged) == settings(stock)
     assert len(merged.param_groups) < 20 < len(stock.param_groups)
+
+
+def test_muon_moves_a_matrix_about_equally_along_its_singular_directions_in_float32():
+    layer = torch.nn.Linear(64, 32, bias=False)
+    optimizer = OPTIMIZERS.build(dict(type="MuonAdamW", params=layer.parameters(), lr=1.0))
+    layer.weight.data.zero_()
+    layer.weight.grad = torch.randn(32, 64) * torch.logspace(0, -1.5, 32)[:, None]
+    optimizer.step()
+    strengths = torch.linalg.svdvals(layer.weight.detach())
+    assert strengths.max() < 2 * strengths.min()
+    assert len(layer.weight.unique()) > 2000  # Of these 2,048, bfloat16 would round many alike.
 
 
 def test_the_quick_draw_is_scipys_truncated_normal():
