@@ -74,7 +74,7 @@ def _is_wide_depthwise(layer: Any) -> bool:
 
 class _WideDepthwise(nn.Conv2d):
     def forward(self, maps: Tensor) -> Tensor:
-        if not (maps.requires_grad and kernels.usable(maps, self.groups)):
+        if not (self.training and kernels.usable(maps, self.groups)):
             return super().forward(maps)
         from feater_mm.kernels.depthwise import depthwise  # a slow import
 
