@@ -25,6 +25,8 @@ MAX_SHIFT = 0.005
 """Metres by which a checked reduced precision may move the vertices, on average."""
 MAX_INT8_SHIFT = 0.012
 """The same for int8, which is judged by its accuracy when it is calibrated. This catches faults."""
+MAX_INT8_ERROR = 0.25
+"""The same for a 2D model, as a share of the norm of the maps that its head reads."""
 _MAX_TIME_RATIO = 0.9  # of float32's time, up to which int8 is worth its rounding
 _DTYPES = ("int8", "bfloat16", "float16")
 
@@ -119,7 +121,7 @@ class Chooser:
 
     def _accepts(self, network: Network, body: Body | None, runtime: Runtime) -> bool:
         if runtime.dtype == "int8":
-            if body is not None and not _shift(network, body, runtime) < MAX_INT8_SHIFT:
+            if not _bears_int8(network, body, runtime):
                 self._faulty.add(runtime)
             return runtime not in self._faulty
         if self.precision == "reduced":
@@ -127,6 +129,22 @@ class Chooser:
         if body is None:
             return network.dtypes is not None
         return _shift(network, body, runtime) < MAX_SHIFT
+
+
+def _bears_int8(network: Network, body: Body | None, runtime: Runtime) -> bool:
+    """A detector has no check of its own, and follows the pose model's."""
+    if body is not None:
+        return _shift(network, body, runtime) < MAX_INT8_SHIFT
+    return "keypoint_names" not in network.facts or _map_error(network, runtime) < MAX_INT8_ERROR
+
+
+def _map_error(network: Network, runtime: Runtime) -> float:
+    def measure() -> float:
+        backends = (open_backend(network, own) for own in (Runtime("torch"), runtime))
+        exact, rough = (backend.features(network.built.source.example)[-1] for backend in backends)
+        return float((rough - exact).norm() / exact.norm())
+
+    return _measured_once(network, ["maps", *runtime], measure)
 
 
 def _shift(network: Network, body: Body, runtime: Runtime) -> float:

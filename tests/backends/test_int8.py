@@ -1,13 +1,18 @@
 """Calibration and int8 graphs, on a small network with both kinds of layer and a skip."""
 
+from types import SimpleNamespace
+
 import onnx
 import pytest
 import torch
+from mmengine import Config
 from torch import nn
 
 from feater_mm.backends import engines, int8
 from feater_mm.backends.calibration import calibrate
+from feater_mm.backends.choice import Chooser
 from feater_mm.backends.graph import to_onnx
+from feater_mm.backends.network import Network, Source
 from feater_mm.errors import InputError
 
 
@@ -60,6 +65,19 @@ def test_a_calibration_is_for_its_own_weights_alone(calibrated):
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match=r"small\.int8\.npz: expected"):
         int8.ranges_of([graph_of(network)], [path])
+
+
+@pytest.mark.parametrize(("loudness", "dtype"), [(1, "int8"), (0.05, "float32")])
+def test_a_2d_model_drops_an_int8_that_spoils_its_maps(loudness, dtype, tmp_path):
+    model, crops = nn.ModuleDict({"backbone": Small()}).eval(), torch.randn(4, 64, 20, 20)
+    ranges = calibrate(graph_of(model.requires_grad_(False).backbone), loudness * crops[:, None], 0)
+    int8.write_ranges(int8.beside(tmp_path / "own.pth"), ranges)
+    config = Config(dict(model={}, backend_cfg=dict(compile_through="backbone")))
+    built = SimpleNamespace(
+        source=Source(model, config, crops), describe=lambda: {"keypoint_names": []}
+    )
+    network = Network(lambda: built, torch.device("cpu"), weights=tmp_path / "own.pth")
+    assert Chooser("onnxruntime", "auto").for_pose(network, None).runtime.dtype == dtype
 
 
 class Awkward(nn.Module):
