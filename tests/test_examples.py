@@ -79,6 +79,25 @@ def test_the_fine_tuning_config_inherits_the_model_that_is_packaged():
     assert f'_base_ = ["{config_of("feater-open").name}"]' in text
 
 
+def test_the_tiny_model_is_fine_tuned_on_its_own_crops(workspace, tmp_path, monkeypatch):
+    monkeypatch.chdir(workspace)
+    options = {"train_dataloader.dataset.data_root": "data/everyday", "train_cfg.max_iters": 2}
+    options |= {"train_dataloader.dataset.ann_file": "coco_train.json"}
+    options |= {"train_dataloader.dataset.data_prefix.img": "coco_train"}
+    options |= {"train_dataloader.batch_size": 2, "train_dataloader.num_workers": 0}
+    runner = runner_from(ROOT / "configs/feater/feater-open-tiny_finetune.py", tmp_path, **options)
+    runner.train()
+    tuned = Inferencer("feater-open-tiny", tmp_path / "iter_2.pth", backend="torch", device="cpu")
+    assert (
+        tuned.model.cfg.test_dataloader.dataset.pipeline
+        == runner.cfg.test_dataloader.dataset.pipeline
+    )
+    packaged = read_checkpoint(zoo.find_model("feater-open-tiny").weights)["state_dict"]
+    assert 0 < (tuned.model.neck.pos_embed - packaged["neck.pos_embed"]).abs().max() < 1e-3
+    (person,) = tuned(ASTRONAUT, [BOX])
+    assert np.linalg.norm(person.keypoints[0] - LANDMARKS["nose"]) < 2 * CELL
+
+
 def test_a_timm_backbone_trains(workspace, tmp_path, monkeypatch):
     monkeypatch.chdir(workspace)
     options = {"train_dataloader.batch_size": 2, "train_dataloader.num_workers": 0}

@@ -2,18 +2,22 @@ import json
 import sys
 
 import numpy as np
+import pytest
 
 from feater_mm.inference.detector import CONFIGS
 from tests.photo import ASTRONAUT, CELL, LANDMARKS
 from tests.workspace import config_of, finish, start
 
 
-def test_mmposes_own_demo_runs_the_packaged_model(inferencer, tmp_path):
+@pytest.mark.parametrize(
+    "name", ["feater-open", pytest.param("feater-open-tiny", marks=pytest.mark.slow)]
+)
+def test_mmposes_own_demo_runs_a_packaged_model(name, inferencer, tmp_path):
     models = (
         CONFIGS["detr"],
         "detr://facebook/detr-resnet-50",
-        config_of("feater-open"),
-        "feater://feater-open",
+        config_of(name),
+        f"feater://{name}",
     )
     options = (
         "--det-cat-id",

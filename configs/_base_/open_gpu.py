@@ -1,5 +1,5 @@
-# What feater-open's third stage, its teacher and feater-open-tiny share: one GPU, more
-# augmentation, and a start from the second stage.
+# What feater-open's third stage and its teacher share: one GPU, more augmentation, and a start from
+# the second stage.
 _base_ = ["../feater/feater-open_dinov2-s_2xb20-16k_everyday-196x196.py"]
 
 model = dict(

@@ -1,4 +1,4 @@
-# The teacher whose pseudo-labels feater-open and feater-open-tiny learn from. Only synthetic people
+# The teacher whose pseudo-labels feater-open's third stage learns from. Only synthetic people
 # teach it depth, which a large backbone carries over to photos better than a small one.
 _base_ = ["../_base_/open_gpu.py"]
 

@@ -1,4 +1,4 @@
-# feater-open-tiny: feater-open's neck, head and data, on a small CNN. See docs/model-card.md.
+# feater-open-tiny: feater-open's neck, head and data, on a small CNN. See docs/model-card-tiny.md.
 _base_ = ["feater-open_dinov2-s_2xb20-16k_everyday-196x196.py"]
 
 input_size = (224, 224)

@@ -29,7 +29,11 @@ Models:
     Parameters: 5607018
     FLOPs: 563579458
     Training Data: [COCO, Stanford40, LSP, Synthetic people]
-  Results: []
+  Results:
+  - Task: Body 2D Keypoint
+    Dataset: COCO val2017, 966 people
+    Metrics: {AP: 34.1}
+  Packaged Weights: weights/data/feater-open-tiny.pth
 - Name: feater_hrnet-w32-s3_8xb64-210e_coco-256x192
   Alias: feater-coco
   In Collection: FeatER

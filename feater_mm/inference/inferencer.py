@@ -44,7 +44,7 @@ class Inferencer:
 
     Args:
         model: A name that ``feater models`` lists, or a config file.
-        weights: A checkpoint of that model. Only ``feater-open`` ships with one.
+        weights: A checkpoint of that model. ``feater-open`` and ``feater-open-tiny`` ship with one.
         body: ``"open"``, an SMPL file or a folder of them. By default, the config's.
         backend: ``"torch"``, ``"onnxruntime"``, ``"openvino"``, or ``"auto"`` for the fastest.
         detector: ``"detr"``, an MMDetection zoo name or config, or ``"none"`` to take the whole

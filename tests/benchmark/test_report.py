@@ -12,9 +12,9 @@ from feater_mm.media.images import read_image
 def test_the_benchmark_reports_every_part(tmp_path, capsys):
     video = write_video(tmp_path / "her.mp4", [read_image(SAMPLE_PHOTO)] * 3)
     options = "--rounds", 1, "--input", video, "--json", tmp_path / "speed.json"
-    main(["benchmark", "--backend", "openvino", *map(str, options)])
+    main(["benchmark", "--model", "feater-open-tiny", "--backend", "openvino", *map(str, options)])
     report = json.loads((tmp_path / "speed.json").read_text())
-    assert report["params"] > 2e7 and "A training step" in capsys.readouterr().out
+    assert report["params"] > 5e6 and "A training step" in capsys.readouterr().out
     stages = {row["stage"] for row in report["parts"]["pipeline"]}
     assert stages >= {
         "decode",
@@ -45,6 +45,6 @@ def test_the_peak_of_memory_is_left_out_where_the_system_does_not_tell_it(monkey
 
 def test_whole_jobs_are_timed(inferencer, tmp_path):
     video = write_video(tmp_path / "her.mp4", [read_image(SAMPLE_PHOTO)] * 3)
-    rows = jobs({"model": "feater-open"}, video, None, tmp_path, rounds=1)
+    rows = jobs({"model": "feater-open-tiny"}, video, None, tmp_path, rounds=1)
     assert [row["unit"] for row in rows] == [*"HHHHH", "import torch"]
     assert all(row["ratio"] > 0 for row in rows) and (tmp_path / "job.mp4").exists()

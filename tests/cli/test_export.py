@@ -7,7 +7,7 @@ from feater_mm.cli import main
 from tests.graphs import run_onnx
 
 
-@pytest.mark.parametrize("name", ["feater-open", "feater-released"])
+@pytest.mark.parametrize("name", ["feater-open", "feater-open-tiny", "feater-released"])
 def test_one_standard_graph_goes_from_any_batch_of_crops_to_vertices(
     name, released_weights, smpl, tmp_path, capsys
 ):

@@ -9,7 +9,7 @@ from feater_mm import zoo
 from tests.paths import ROOT
 from tests.workspace import tool
 
-STATED = zoo.find_model("feater-open").scores
+SHIPPED = [model.name for model in zoo.list_models() if model.weights]
 
 
 def keypoint_ap(shared, folder, *options):
@@ -18,16 +18,18 @@ def keypoint_ap(shared, folder, *options):
     return float(re.search(r"AP ([\d.]+)", output)[1])
 
 
-def test_on_coco_val2017(shared, tmp_path):
-    assert keypoint_ap(shared, tmp_path, "--model", "feater-open") == pytest.approx(
-        STATED["AP"], abs=2
+@pytest.mark.parametrize("name", SHIPPED)
+def test_on_coco_val2017(name, shared, tmp_path):
+    assert keypoint_ap(shared, tmp_path, "--model", name) == pytest.approx(
+        zoo.find_model(name).scores["AP"], abs=2
     )
 
 
 @pytest.mark.slow
-def test_the_default_precision_costs_at_most_half_a_point(shared, tmp_path):
+@pytest.mark.parametrize("name", SHIPPED)
+def test_the_default_precision_costs_at_most_half_a_point(name, shared, tmp_path):
     default, full = (
-        keypoint_ap(shared, tmp_path, "--model", "feater-open", "--precision", precision)
+        keypoint_ap(shared, tmp_path, "--model", name, "--precision", precision)
         for precision in ("auto", "full")
     )
     assert default >= full - 0.5
@@ -39,5 +41,7 @@ def test_on_lsp(shared, tmp_path):
     options = "--out", "scores.json", "--cfg-options", "model.test_cfg.flip_test=False"
     tool("test.py", config, "feater://feater-open", *options, cwd=tmp_path)
     scores = json.loads((tmp_path / "scores.json").read_text())
-    assert scores["limbs/PCK"] == pytest.approx(STATED["PCK@0.2"], abs=2)
+    assert scores["limbs/PCK"] == pytest.approx(
+        zoo.find_model("feater-open").scores["PCK@0.2"], abs=2
+    )
     assert scores["limbs/mesh_PCK"] > scores["limbs/PCK"] - 5
