@@ -1,8 +1,10 @@
 # DC-GNet as in its paper: on a coarse first mesh that is regressed from a CNN's pooled features.
 _base_ = ["feater.py"]
 
+del _base_.model.backbone.widths, _base_.model.backbone.depths
 model = dict(
-    backbone=dict(_delete_=True, type="TimmBackbone", model_name=_base_.model.backbone.model_name),
+    init_cfg=dict(new_parts=[*_base_.pyramid, "neck.", "head."]),
+    backbone=dict(type="TimmBackbone"),
     neck=None,
     head=dict(
         _delete_=True,
@@ -16,6 +18,9 @@ model = dict(
     ),
     test_cfg=dict(flip_test=False),
 )
+# Only synthetic people have true vertices.
+train_dataloader = dict(dataset=dict(ratios=[0.2, 0.05, 0.05, 0.7]))
 optim_wrapper = dict(
-    optimizer=dict(lr=2e-3), clip_grad=dict(max_norm=1.0), paramwise_cfg=dict(custom_keys={})
+    clip_grad=dict(max_norm=1.0),
+    paramwise_cfg=dict(custom_keys={"head.initial": dict(use_fallback=True)}),
 )

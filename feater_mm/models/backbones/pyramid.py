@@ -19,16 +19,10 @@ class TimmPyramid(TimmBackbone):
     Args:
         widths: The channels of each fused level, from the coarsest.
         depths: The inverted bottlenecks, with 5x5 depthwise kernels, that refine each.
-        frozen: The CNN's parts, by timm's names, whose weights training leaves alone.
     """
 
     def __init__(
-        self,
-        model_name: str,
-        widths: Sequence[int],
-        depths: Sequence[int],
-        frozen: Sequence[str] = (),
-        **kwargs: Any,
+        self, model_name: str, widths: Sequence[int], depths: Sequence[int], **kwargs: Any
     ) -> None:
         from timm.models._efficientnet_blocks import InvertedResidual
 
@@ -43,8 +37,6 @@ class TimmPyramid(TimmBackbone):
         for block in self.refine.modules():
             if isinstance(block, InvertedResidual):
                 nn.init.zeros_(block.bn3.weight)  # Each starts as the identity.
-        for name in frozen:
-            self.model.get_submodule(name).requires_grad_(False)
         for layer in filter(_is_wide_depthwise, self.modules()):
             layer.__class__ = _WideDepthwise
 

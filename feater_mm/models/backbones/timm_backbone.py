@@ -1,5 +1,6 @@
 """Any of timm's networks as a source of feature maps."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from mmengine.model import BaseModule
@@ -20,6 +21,7 @@ class TimmBackbone(BaseModule):
             training starts, so inference downloads nothing.
         input_size: The crop's (width, height), for models that are built for one size, as ViTs are.
         out_index: The level to return. Later layers are left out.
+        frozen: The parts, by timm's names, whose weights training leaves alone.
     """
 
     def __init__(
@@ -29,6 +31,7 @@ class TimmBackbone(BaseModule):
         input_size: tuple[int, int] | None = None,
         out_index: int = -1,
         init_cfg: dict | None = None,
+        frozen: Sequence[str] = (),
         **kwargs: Any,
     ) -> None:
         import timm  # It takes a second, which other models need not pay.
@@ -44,6 +47,8 @@ class TimmBackbone(BaseModule):
         self.model_name, self.pretrained = model_name, pretrained
         self.options = {"features_only": True, "out_indices": (out_index,), **kwargs}
         self.model = self._create()
+        for name in frozen:
+            self.model.get_submodule(name).requires_grad_(False)
         self.channels_last = getattr(self.model, "output_fmt", None) == "NHWC"
 
     def _create(self, **more: Any) -> nn.Module:
