@@ -133,27 +133,21 @@ class Chooser:
 
 def _bears_int8(network: Network, body: Body | None, runtime: Runtime) -> bool:
     """A detector has no check of its own, and follows the pose model's."""
-    if body is not None:
-        return _shift(network, body, runtime) < MAX_INT8_SHIFT
-    return "keypoint_names" not in network.facts or _map_error(network, runtime) < MAX_INT8_ERROR
+    limit = MAX_INT8_ERROR if body is None else MAX_INT8_SHIFT
+    return "keypoint_names" not in network.facts or _shift(network, body, runtime) < limit
 
 
-def _map_error(network: Network, runtime: Runtime) -> float:
-    def measure() -> float:
-        backends = (open_backend(network, own) for own in (Runtime("torch"), runtime))
-        exact, rough = (backend.features(network.built.source.example)[-1] for backend in backends)
-        return float((rough - exact).norm() / exact.norm())
-
-    return _measured_once(network, ["maps", *runtime], measure)
-
-
-def _shift(network: Network, body: Body, runtime: Runtime) -> float:
-    """The mean distance in metres from float32's vertices."""
+def _shift(network: Network, body: Body | None, runtime: Runtime) -> float:
+    """From float32: the vertices' mean distance in metres, or a 2D model's relative error."""
 
     def measure() -> float:
+        crops = network.built.source.example
         backends = (open_backend(network, own, body) for own in (Runtime("torch"), runtime))
-        exact, rough = (backend(network.built.source.example) for backend in backends)
-        return float((rough.vertices - exact.vertices).norm(dim=-1).mean())
+        if body is None:
+            exact, rough = (backend.features(crops)[-1] for backend in backends)
+            return float((rough - exact).norm() / exact.norm())
+        exact, rough = (backend(crops).vertices for backend in backends)
+        return float((rough - exact).norm(dim=-1).mean())
 
     return _measured_once(network, ["shift", *runtime], measure)
 

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from mmpose.registry import MODELS
 from torch import Tensor, nn
 
-from feater_mm import kernels
 from feater_mm.models.backbones.timm_backbone import TimmBackbone
+from feater_mm.models.depthwise import quicken_depthwise_layers
 
 
 @MODELS.register_module()
@@ -37,8 +37,7 @@ class TimmPyramid(TimmBackbone):
         for block in self.refine.modules():
             if isinstance(block, InvertedResidual):
                 nn.init.zeros_(block.bn3.weight)  # Each starts as the identity.
-        for layer in filter(_is_wide_depthwise, self.modules()):
-            layer.__class__ = _WideDepthwise
+        quicken_depthwise_layers(self.refine)
 
     def forward(self, crops: Tensor) -> tuple[Tensor]:
         levels = self.model(crops.contiguous(memory_format=torch.channels_last))[::-1]
@@ -53,21 +52,3 @@ def _projection(in_channels: int, out_channels: int) -> nn.Module:
     return nn.Sequential(
         nn.Conv2d(in_channels, out_channels, 1, bias=False), nn.BatchNorm2d(out_channels)
     )
-
-
-def _is_wide_depthwise(layer: Any) -> bool:
-    return (
-        type(layer) is nn.Conv2d
-        and layer.groups == layer.in_channels == layer.out_channels
-        and (layer.kernel_size, layer.padding, layer.stride) == ((5, 5), (2, 2), (1, 1))
-        and layer.bias is None
-    )
-
-
-class _WideDepthwise(nn.Conv2d):
-    def forward(self, maps: Tensor) -> Tensor:
-        if not (self.training and kernels.usable(maps, self.groups)):
-            return super().forward(maps)
-        from feater_mm.kernels.depthwise import depthwise  # a slow import
-
-        return depthwise(maps, self.weight)

@@ -8,6 +8,7 @@ from mmpose.registry import MODELS
 from torch import Tensor, nn
 
 from feater_mm.errors import InputError
+from feater_mm.models.depthwise import quicken_depthwise_layers
 from feater_mm.weights.files import read_checkpoint, state_dict_of
 
 
@@ -47,6 +48,7 @@ class TimmBackbone(BaseModule):
         self.model_name, self.pretrained = model_name, pretrained
         self.options = {"features_only": True, "out_indices": (out_index,), **kwargs}
         self.model = self._create()
+        quicken_depthwise_layers(self.model)
         for name in frozen:
             self.model.get_submodule(name).requires_grad_(False)
         self.channels_last = getattr(self.model, "output_fmt", None) == "NHWC"
