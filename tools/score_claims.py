@@ -35,7 +35,9 @@ class Comparison(NamedTuple):
 
 COMPARISONS = [
     Comparison("Transformer", ("no-transformer", "vanilla", "feater"), (AP, WHOLE)),
-    Comparison("Reconstruction", ("no-reconstruction", "feater"), (WHOLE, COVERED, AP)),
+    Comparison(
+        "Reconstruction", ("no-reconstruction", "feater", "reconstruction-2d"), (COVERED, WHOLE, AP)
+    ),
     Comparison("Graph network", ("dcgnet-first-mesh", "dcgnet"), (VERTICES, WHOLE)),
     Comparison("Adjacency", ("dcgnet-fixed-adjacency", "dcgnet"), (VERTICES, WHOLE)),
 ]

@@ -4,7 +4,9 @@ _base_ = ["feater.py"]
 del _base_.model.backbone.widths, _base_.model.backbone.depths
 model = dict(
     init_cfg=dict(new_parts=[*_base_.pyramid, "neck.", "head."]),
-    backbone=dict(type="TimmBackbone"),
+    backbone=dict(
+        type="TimmBackbone", frozen=(*_base_.model.backbone.frozen, "blocks.1", "blocks.2")
+    ),
     neck=None,
     head=dict(
         _delete_=True,
@@ -24,3 +26,6 @@ optim_wrapper = dict(
     clip_grad=dict(max_norm=1.0),
     paramwise_cfg=dict(custom_keys={"head.initial": dict(use_fallback=True)}),
 )
+
+train_cfg = dict(max_iters=1000)
+_base_.param_scheduler[1].update(begin=200, end=1000)
