@@ -34,7 +34,9 @@ class Comparison(NamedTuple):
 
 
 COMPARISONS = [
-    Comparison("Transformer", ("no-transformer", "vanilla", "feater"), (AP, WHOLE)),
+    Comparison(
+        "Transformer", ("no-transformer", "vanilla", "feater", "feater-mimetic"), (AP, WHOLE)
+    ),
     Comparison(
         "Reconstruction", ("no-reconstruction", "feater", "reconstruction-2d"), (COVERED, WHOLE, AP)
     ),

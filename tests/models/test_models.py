@@ -212,6 +212,17 @@ def test_stage_two_starts_from_stage_one_at_another_size(variant, tmp_path):
     assert all(torch.equal(first.state_dict()[key], second.state_dict()[key]) for key in kept[::7])
 
 
+@pytest.mark.parametrize("mimetic", [False, True])
+def test_only_mimetic_attention_starts_by_keeping_each_maps_own_line(mimetic):
+    attention = (
+        FeatER(64, (28, 28), 1, 2, scale_by="head", mimetic=mimetic).blocks[0].width_attention
+    )
+    maps = torch.randn(2, 28, 28, 64)
+    values = attention.qkv(maps.mT)[..., -28:].mT
+    likeness = F.cosine_similarity(attention(maps).flatten(), values.flatten(), 0)
+    assert likeness > 0.8 if mimetic else likeness < 0.2  # The mean of 64 gives an eighth.
+
+
 @pytest.mark.parametrize("neck", [FeatER, VanillaTransformer])
 def test_a_resized_neck_does_to_stretched_maps_what_the_old_one_did(neck):
     old, new = (neck(4, (width, 64), num_blocks=1).eval() for width in (48, 64))

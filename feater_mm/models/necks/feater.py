@@ -47,6 +47,13 @@ class LineAttention(nn.Module):
         self.scale = {"line": length, "head": length // heads}[scale_by] ** -0.5
         self.qkv = nn.Linear(length, 3 * length)
 
+    @torch.no_grad()
+    def init_mimetic(self) -> None:
+        """Equal queries and keys, so that each map starts by attending to itself and its like."""
+        query, key, value = self.qkv.weight.chunk(3)
+        key.copy_(nn.init.orthogonal_(query))
+        nn.init.eye_(value)
+
     def forward(self, maps: Tensor) -> Tensor:
         """Mix maps (B, lines, length, n)."""
         length, count = maps.shape[2:]
@@ -136,6 +143,8 @@ class FeatER(MapNeck):
         frozen: Training leaves it alone.
         recompute: In training, compute each block again in the backward pass instead of keeping
             its attention, which would be most of the memory. The CPU's kernels always do.
+        mimetic: Start the attention sharp (Trockman and Kolter, ICML 2023). From the paper's small
+            random weights it is uniform, and stays so in a short run.
     """
 
     def __init__(
@@ -150,6 +159,7 @@ class FeatER(MapNeck):
         eps: float = 1e-5,
         frozen: bool = False,
         recompute: bool = True,
+        mimetic: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(num_maps, map_size, **kwargs)
@@ -169,6 +179,9 @@ class FeatER(MapNeck):
             if isinstance(layer, nn.Linear):
                 nn.init.trunc_normal_(layer.weight, std=0.02)
                 nn.init.zeros_(layer.bias)
+        for layer in self.blocks.modules():
+            if mimetic and isinstance(layer, LineAttention):
+                layer.init_mimetic()
         self.requires_grad_(not frozen)
 
     def refine(self, maps: Tensor) -> Tensor:
