@@ -6,7 +6,7 @@ Importing this package is cheap, and lets MMPose import without mmcv's compiled 
 
 from typing import TYPE_CHECKING, Any
 
-from feater_mm.compat import mmcv_ops, noise
+from feater_mm.compat import mmcv_ops, noise, yapf_cache
 
 if TYPE_CHECKING:
     from feater_mm.inference.inferencer import Inferencer
@@ -28,6 +28,7 @@ _HOMES = {
 }
 
 mmcv_ops.install()
+yapf_cache.install()
 
 
 def __getattr__(name: str) -> Any:
