@@ -131,6 +131,7 @@ def pipeline(options: Row, video: Path | None, folder: Path, rounds: int) -> lis
         setattr(owner, name, wrapper)
 
     timed(inferencer.detector, "candidates", "detect")
+    timed(inferencer.detector, "candidates_in", "detect")
     timed(inferencer.estimator, "crop", "crop")
     timed(inferencer.estimator.backend, "features", "network")
     timed(inferencer.estimator.backend, "solve", "head and kinematics")

@@ -23,3 +23,12 @@ class VideoDetector(Detector, Protocol):
     def candidates(self, image: np.ndarray, /) -> Detections:
         """The detections in a video's frame, including some below ``threshold``."""
         ...
+
+
+@runtime_checkable
+class RegionDetector(VideoDetector, Protocol):
+    """One that is quicker on a part of the picture."""
+
+    def candidates_in(self, image: np.ndarray, region: np.ndarray, /) -> Detections:
+        """At least the ``candidates`` within a box (4,), which is in shares of the picture."""
+        ...

@@ -18,6 +18,7 @@ _LOST = 0.3  # and the share that a cut leaves at most
 _CHANGED_LEVEL, _CHANGED_SHARE, _ALIKE = 12, 0.3, 0.8  # what a cut does to the picture
 _EDGES, _SHORTEST_EDGE = 300, 0.02  # how many are kept, and from which share of the longer side
 _STIRRED_LEVEL, _STIRRED_CELLS = 20, 6  # what the smallest person who can be posed changes
+_FAINT_LEVEL = 10  # what anyone changes, even in the dark
 _MARGIN = 0.1  # of a person's size, around their box
 
 
@@ -81,6 +82,12 @@ class Scene(NamedTuple):
         free = self.free * other.free
         changes = cv2.absdiff(self.colours, other.colours).max(2) * free
         return bool(free.mean() < 0.5 or (changes > _STIRRED_LEVEL).sum() >= _STIRRED_CELLS)
+
+    def unsettled_region(self, other: Scene) -> np.ndarray:
+        """The box, in shares of the picture, around the people of both and every faint change."""
+        changed = cv2.absdiff(self.colours, other.colours).max(2) > _FAINT_LEVEL
+        left, top, width, height = cv2.boundingRect(changed | (1 - self.free * other.free))
+        return np.array([left, top, left + width, top + height]) / np.tile(changed.shape[::-1], 2)
 
 
 class BackgroundTracker:

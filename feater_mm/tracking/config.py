@@ -15,6 +15,7 @@ class TrackerConfig:
     detect_interval: float = 0.5
     quiet_detect_interval: float = 1.5  # while nothing changes but the people who are followed
     compare_interval: float = 0.1  # at which the picture is then checked for a change
+    whole_detect_interval: float = 6.0  # In between, it looks only at people and at changes.
     lost_detect_interval: float = 0.15  # while someone was just lost, and may show again
     just_lost: float = 1.0  # how long that lasts
     edge_detect_interval: float = 0.1  # while an unsure pose touches the picture's edge

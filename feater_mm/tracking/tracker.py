@@ -12,10 +12,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from feater_mm.structures.detection import Detections, VideoDetector
+from feater_mm.structures.detection import Detections, RegionDetector, VideoDetector
 from feater_mm.structures.person import Frame, Person
 from feater_mm.tracking.appearance import Appearance, Links, mask_people
-from feater_mm.tracking.background import Scene
 from feater_mm.tracking.config import TrackerConfig
 from feater_mm.tracking.measures import (
     assign,
@@ -29,11 +28,10 @@ from feater_mm.tracking.measures import (
     size,
     visible,
 )
+from feater_mm.tracking.schedule import DetectorSchedule
 from feater_mm.tracking.state import OUTWARDS, FollowedPose, TrackState
 from feater_mm.tracking.turning import PoseFunction, Trunk, detect_turned
 from feater_mm.tracking.upright import best_turn
-
-_ROUNDING = 1e-3  # seconds
 
 
 class Tracker:
@@ -58,8 +56,7 @@ class Tracker:
         self.config, self.trunk = config or TrackerConfig(), trunk
         self._tracks: list[TrackState] = []
         self._ids = itertools.count()
-        self._previous_time = self._detection_time = self._comparison_time = -math.inf
-        self._scene: Scene  # as the detector last saw it
+        self._previous_time, self._schedule = -math.inf, DetectorSchedule(self.config)
 
     def __call__(self, image: np.ndarray, time: float, hindsight: float = math.inf) -> list[Person]:
         """The people in an RGB frame, by id.
@@ -74,17 +71,18 @@ class Tracker:
         ]
         live = list(filter(self._is_live, self._tracks))
         observations = self._followed(live, image, time, self._live_people())
-        if self._detector_is_due(observations, image, time, hindsight):
-            self._detection_time = time
+        absences = (self._previous_time - track.time for track in self._tracks)
+        just_lost = any(0 < absence < self.config.just_lost for absence in absences)
+        if self._schedule.is_due(observations, image, time, hindsight, just_lost):
             observations = self._confirm(observations, image, time)
-            self._scene = Scene.of(image, [seen.person.box for seen in observations])
+            self._schedule.has_run(observations, image, time)
         people = self._associate(self._without_duplicates(observations), image, time)
         self._previous_time = time
         return people
 
     def forget(self) -> None:
         """Start afresh, as after a cut. No id is used again."""
-        self._tracks, self._detection_time = [], -math.inf
+        self._tracks, self._schedule = [], DetectorSchedule(self.config)
 
     def follow_back(self, track_id: int, earlier: Iterable[Frame]) -> None:
         """Add someone who was just found to the frames before, latest first, while they show."""
@@ -179,44 +177,23 @@ class Tracker:
         tumbles = sure and abs(self.trunk.tilt(person)) > config.upright_tilt
         return replace(seen, tumbled=time) if tumbles else seen
 
-    def _detector_is_due(
-        self, observations: list[FollowedPose], image: np.ndarray, time: float, hindsight: float
-    ) -> bool:
-        config, waited = self.config, time - self._detection_time + _ROUNDING
-        for seen in observations:  # A pose model finds a pose even where nobody is left.
-            sure, box = confidence(seen.person), seen.person.box
-            if sure < seen.reference - config.confidence_drop:
-                return True
-            at_edge = (box[:2] <= 0).any() or (box[2:] >= image.shape[1::-1]).any()
-            unsure = sure < config.keep_alive_confidence
-            tumbles = time - seen.tumbled < config.tumbling_time
-            if (at_edge or tumbles) and unsure and waited >= config.edge_detect_interval:
-                return True
-        just_lost = any(0 < self._previous_time - t.time < config.just_lost for t in self._tracks)
-        if waited < (config.lost_detect_interval if just_lost else config.detect_interval):
-            return False
-        unsettled = any(
-            just_lost or seen.misses or confidence(seen.person) < config.keep_alive_confidence
-            for seen in observations
-        )
-        if unsettled or waited >= min(config.quiet_detect_interval, hindsight):
-            return True
-        if time - self._comparison_time + _ROUNDING < config.compare_interval:
-            return False
-        self._comparison_time = time
-        return self._scene.differs(Scene.of(image, [seen.person.box for seen in observations]))
-
     def _detected(self, person: Person, box: np.ndarray, turn: int) -> FollowedPose:
         config, boxed = self.config, visible(person, self.config.visible_score)
         margins = (box - bounds_of(person.keypoints[boxed])) * OUTWARDS / size(person)
         margins = margins.clip(config.min_margin, config.max_margin)
         return FollowedPose(person, margins, confidence(person), boxed, turn)
 
-    def _detect(self, followed: list[FollowedPose], image: np.ndarray) -> tuple[Detections, int]:
+    def _detect(
+        self, followed: list[FollowedPose], image: np.ndarray, time: float
+    ) -> tuple[Detections, int]:
         """The detections, in the turn of the picture that everyone in it calls for."""
         turns = {seen.turn for seen in followed}
         turn = turns.pop() if len(turns) == 1 else 0
-        boxes, scores = found = detect_turned(self.detector.candidates, image, turn)
+        if not turn and isinstance(self.detector, RegionDetector):
+            found = self.detector.candidates_in(image, self._schedule.region(followed, image, time))
+        else:
+            found = detect_turned(self.detector.candidates, image, turn)
+        boxes, scores = found
         if not followed and len(boxes) and self.trunk:
             (probe,) = self.pose(image, boxes[[scores.argmax()]], scores[[scores.argmax()]], 0)
             if turn := best_turn(self.pose, self.trunk, image, probe, self.config):
@@ -227,7 +204,7 @@ class Tracker:
         self, followed: list[FollowedPose], image: np.ndarray, time: float
     ) -> list[FollowedPose]:
         """Correct, drop and add people by a run of the detector."""
-        config, ((boxes, scores), turn) = self.config, self._detect(followed, image)
+        config, ((boxes, scores), turn) = self.config, self._detect(followed, image, time)
         overlaps = ious([seen.person.box for seen in followed], boxes)
         # An unsure pose's box may have shrunk to a part of the person.
         unsure = [confidence(seen.person) < config.keep_alive_confidence for seen in followed]

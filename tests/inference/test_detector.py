@@ -59,3 +59,14 @@ def test_the_compiled_detr_finds_what_mmdetections_does(inferencer):
     found, sure = inferencer.detector(pair)
     assert inferencer.detector.runtime.name != "torch" and len(found) == len(boxes) == 2
     assert ious(boxes, found).max(1).min() > 0.93 and abs(scores - sure).max() < 0.02
+
+
+def test_a_window_finds_whole_people_where_they_are_in_the_picture(inferencer):
+    detector, small = inferencer.detector, read_image(ASTRONAUT)[::2, ::2]
+    room = np.pad(small, ((200, 44), (600, 44), (0, 0)), constant_values=120)
+    box, region = detector.candidates(room)[0][0], np.array([0.67, 0.4, 0.88, 0.92])
+    assert 0.8 < ious([box], detector.candidates_in(room, region)[0])[0, 0] < 1
+    beside = np.array([0.53, 0.5, 0.56, 0.8])  # Its window cuts the person in two.
+    assert np.array_equal(detector.candidates_in(room, beside)[0][0], box)
+    for shares in ([0, 0, 0.1, 0.1], [0, 0, 0, 0]):
+        assert not len(detector.candidates_in(room, np.array(shares))[0])

@@ -80,6 +80,37 @@ def test_the_detector_rests_on_an_empty_stage_too():
     assert stage.runs == [0, 1.5, 2.2] and ids == {RED: 0}
 
 
+class WindowedStage(Stage):
+    def __init__(self):
+        super().__init__()
+        self.regions = {}
+
+    def candidates_in(self, image, region):
+        self.regions[self.time] = region = region * (600, 300, 600, 300)
+        boxes, scores = self.candidates(image)
+        within = ((boxes[:, :2] >= region[:2]) & (boxes[:, 2:] <= region[2:])).all(1)
+        return boxes[within], scores[within]
+
+
+@pytest.mark.parametrize(("colour", "found_at"), [(BLUE, 2.2), ((235,) * 3, 3), ((248,) * 3, 6)])
+def test_the_detector_looks_at_people_and_changes_and_now_and_then_at_all(colour, found_at):
+    """The fainter a newcomer is against the wall, the later they are found."""
+    stage, counts = WindowedStage(), {}
+    for i in range(62):
+        counts[i / 10] = len(stage(i / 10, {RED: at(20), **({colour: at(450)} if i >= 22 else {})}))
+    assert min(time for time, count in counts.items() if count == 2) == found_at
+    assert counts[6.1] == 2
+    assert stage.regions[0].tolist() == [0, 0, 600, 300] and stage.regions[1.5][2] < 120
+
+
+def test_after_a_cut_the_detector_looks_at_all():
+    stage = WindowedStage()
+    stage(0, {RED: at(20)})
+    stage.tracker.forget()
+    stage(0.1, {RED: at(20)})
+    assert stage.regions[0.1].tolist() == [0, 0, 600, 300]
+
+
 def test_two_who_cross_keep_their_ids():
     stage = Stage()
     ids = [stage(i / 20, {RED: at(100 + 10 * i), BLUE: at(440 - 10 * i)}) for i in range(40)]
