@@ -3,6 +3,7 @@
 import platform
 import timeit
 import warnings
+import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -24,7 +25,7 @@ from feater_mm.utils.devices import fast_bfloat16
 MAX_SHIFT = 0.005
 """Metres by which a checked reduced precision may move the vertices, on average."""
 MAX_INT8_SHIFT = 0.012
-"""The same for int8, which is judged by its accuracy when it is calibrated. This catches faults."""
+"""The same for int8, in the median crop. This catches faults; calibration judges its accuracy."""
 MAX_INT8_ERROR = 0.25
 """The same for a 2D model, as a share of the norm of the maps that its head reads."""
 _MAX_TIME_RATIO = 0.9  # of float32's time, up to which int8 is worth its rounding
@@ -104,9 +105,10 @@ class Chooser:
         offers = (runtime for name in names for runtime in reduced_runtimes(name, network))
         plain = Runtime(names[0])
         for runtime in offers if self.precision != "full" else ():
-            if runtime in self._faulty or self._is_no_gain(network, body, runtime, plain):
+            # The check comes first, since the detector relies on it.
+            if runtime in self._faulty or not self._accepts(network, body, runtime):
                 continue
-            if self._accepts(network, body, runtime):
+            if not self._is_no_gain(network, body, runtime, plain):
                 return open_backend(network, runtime, body)
         return open_backend(network, plain, body)
 
@@ -147,7 +149,9 @@ def _shift(network: Network, body: Body | None, runtime: Runtime) -> float:
             exact, rough = (backend.features(crops)[-1] for backend in backends)
             return float((rough - exact).norm() / exact.norm())
         exact, rough = (backend(crops).vertices for backend in backends)
-        return float((rough - exact).norm(dim=-1).mean())
+        shifts = (rough - exact).norm(dim=-1).mean(1)
+        # Rounding may tip one unsure pose over. A faulty engine spoils them all.
+        return float(shifts.quantile(0.5) if runtime.dtype == "int8" else shifts.mean())
 
     return _measured_once(network, ["shift", *runtime], measure)
 
@@ -167,10 +171,8 @@ def _time_ratio(network: Network, body: Body, runtime: Runtime, other: Runtime) 
 
 def _measured_once(network: Network, topic: list[str], measure: Callable[[], float]) -> float:
     # A cache may be shared between machines.
-    machine = (
-        network.device.type,
-        torch.backends.cpu.get_cpu_capability(),
-        f"vnni{kernels.has_vnni():d}",
-    )
+    features: dict = getattr(torch.cpu, "get_capabilities", dict)()
+    processor = sorted(features.items()), kernels.has_vnni()
+    machine = network.device.type, f"{zlib.crc32(repr(processor).encode()):08x}"
     path = network.folder / f"{'-'.join([*topic, *machine])}.txt"
     return float(cached(path, lambda: str(measure()).encode()))
