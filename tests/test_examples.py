@@ -88,10 +88,11 @@ def test_the_tiny_model_is_fine_tuned_on_its_own_crops(workspace, tmp_path, monk
     runner = runner_from(ROOT / "configs/feater/feater-open-tiny_finetune.py", tmp_path, **options)
     runner.train()
     tuned = Inferencer("feater-open-tiny", tmp_path / "iter_2.pth", backend="torch", device="cpu")
-    assert (
-        tuned.model.cfg.test_dataloader.dataset.pipeline
-        == runner.cfg.test_dataloader.dataset.pipeline
-    )
+    shipped, own = tuned.model.cfg, runner.cfg
+    assert shipped.test_dataloader.dataset.pipeline == own.test_dataloader.dataset.pipeline
+    # Weights would load without a word into blocks with other heads.
+    assert shipped.model.neck == own.model.neck
+    assert shipped.model.head.reconstruction == own.model.head.reconstruction
     packaged = read_checkpoint(zoo.find_model("feater-open-tiny").weights)["state_dict"]
     assert 0 < (tuned.model.neck.pos_embed - packaged["neck.pos_embed"]).abs().max() < 1e-3
     (person,) = tuned(ASTRONAUT, [BOX])

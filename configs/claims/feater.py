@@ -12,7 +12,8 @@ model = dict(
         new_parts=[*pyramid, "neck.", "head.heatmap.", "head.reconstruction.", *lifting],
     ),
     backbone=dict(pretrained=False, depths=(0, 0, 0)),
-    head=dict(reconstruction=dict(mask_ratio=0.3)),
+    neck=dict(num_heads=2),
+    head=dict(reconstruction=dict(mask_ratio=0.3, blocks=dict(num_heads=2))),
 )
 
 _base_.train_dataloader.dataset.datasets[0].pipeline.remove(_base_.taught)

@@ -11,7 +11,8 @@ model = dict(
         depths=(3, 4, 2),
         pretrained=False,
     ),
-    neck=dict(in_channels=64, upscale=1),
+    neck=dict(in_channels=64, upscale=1, num_heads=1),
+    head=dict(reconstruction=dict(blocks=dict(num_heads=1))),
 )
 for step in (*_base_.train_dataloader.dataset.pipeline, *_base_.test_dataloader.dataset.pipeline):
     if step.type == "SmoothAffine":

@@ -12,8 +12,11 @@ model = dict(
         depths=(3, 4, 2),
         frozen=("conv_stem", "bn1", "blocks.0"),
     ),
-    neck=dict(in_channels=64, upscale=1),
-    head=dict(loss=dict(weights=dict(depth_hints=7.0))),
+    # Each head has a softmax over all pairs of maps, which is a block's largest cost.
+    neck=dict(in_channels=64, upscale=1, num_heads=1),
+    head=dict(
+        reconstruction=dict(blocks=dict(num_heads=1)), loss=dict(weights=dict(depth_hints=7.0))
+    ),
 )
 _base_.model.head.lifting.prior.init_cfg = dict(
     type="Pretrained", checkpoint="feater://feater-open", prefix="head.lifting.prior."
@@ -41,7 +44,11 @@ optim_wrapper = dict(
         _delete_=True,
         norm_decay_mult=0,
         bias_decay_mult=0,
-        custom_keys={"head.lifting.prior": dict(lr_mult=0.02, use_fallback=True)},
+        custom_keys={
+            "head.lifting.prior": dict(lr_mult=0.02, use_fallback=True),
+            # MMEngine does not know FeatER's norms, and Muon would take their gains for matrices.
+            ".norm": dict(decay_mult=0, use_fallback=True),
+        },
     ),
 )
 _base_.param_scheduler[1].update(begin=steps // 5, end=steps)

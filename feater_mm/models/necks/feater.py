@@ -58,15 +58,23 @@ class LineAttention(nn.Module):
         """Mix maps (B, lines, length, n)."""
         length, count = maps.shape[2:]
         lines = maps.reshape(-1, length, count)
-        weights, biases = self.qkv.weight.chunk(3), self.qkv.bias[:, None].chunk(3)
+        to_query, to_key, to_value = self.qkv.weight.chunk(3)
+        # The softmax cancels the keys' bias, and its weights sum to 1, so the values' can wait.
+        query_bias, _, value_bias = self.qkv.bias[:, None].chunk(3)
+        stacked = lines.shape[0], -1, -1
         query, key, value = (
-            torch.baddbmm(bias * gain, (weight * gain).expand(lines.shape[0], -1, -1), lines).view(
-                -1, length // self.heads, count
+            part.view(-1, length // self.heads, count)
+            for part in (
+                torch.baddbmm(
+                    query_bias * self.scale, (to_query * self.scale).expand(stacked), lines
+                ),
+                to_key.expand(stacked) @ lines,
+                to_value.expand(stacked) @ lines,
             )
-            for weight, bias, gain in zip(weights, biases, (self.scale, 1, 1), strict=True)
         )
         # Keys run down the rows, so that both products and the softmax vectorise along n.
-        return (value @ (key.mT @ query).softmax(1)).view(maps.shape)
+        mixed = (value @ (key.mT @ query).softmax(1)).view(maps.shape)
+        return mixed + value_bias.to(mixed.dtype)
 
 
 class FeatERBlock(nn.Module):
@@ -185,12 +193,14 @@ class FeatER(MapNeck):
         self.requires_grad_(not frozen)
 
     def refine(self, maps: Tensor) -> Tensor:
-        maps = (maps + self.pos_embed).permute(0, 2, 3, 1).contiguous()
+        # Through three axes: with four, OpenVINO keeps a convolution's layout through the blocks.
+        size = self.map_size[::-1]
+        maps = (maps + self.pos_embed).flatten(2).mT.reshape(-1, *size, self.num_maps).contiguous()
         # This is cheap to compute again, and so always is.
         maps = recomputed(
             self._finish, self._through_blocks(maps), parameters=self.norm.parameters()
         )
-        return maps.permute(0, 3, 1, 2)
+        return maps.flatten(1, 2).mT.reshape(-1, self.num_maps, *size)
 
     def _through_blocks(self, maps: Tensor) -> Tensor:
         fused = kernels.usable(maps, self.num_maps)
