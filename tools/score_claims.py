@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from mmengine import Config, init_default_scope
 from mmengine.dataset import pseudo_collate
-from mmengine.runner import find_latest_checkpoint, load_checkpoint
+from mmengine.runner import load_checkpoint
 from mmpose.registry import DATASETS, MODELS
 
 from feater_mm import zoo
@@ -50,12 +50,12 @@ class Run:
 
     def __init__(self, name: str, work_dirs: Path) -> None:
         self.config = Config.fromfile(zoo.ROOT / "configs" / "claims" / f"{name}.py")
-        checkpoint = find_latest_checkpoint(work_dirs / name)
-        if not checkpoint:
-            raise InputError(f"{work_dirs / name}: expected a run of {self.config.filename}.")
+        checkpoint = work_dirs / name / f"iter_{self.config.train_cfg.max_iters}.pth"
+        if not checkpoint.is_file():  # The runs compare only at equal samples.
+            raise InputError(f"{checkpoint}: expected a finished run of {self.config.filename}.")
         self.config.model.test_cfg.flip_test = False
         self.model = MODELS.build(self.config.model).eval()
-        load_checkpoint(self.model, checkpoint, "cpu", logger="silent")
+        load_checkpoint(self.model, str(checkpoint), "cpu", logger="silent")
         self.errors = cache(self._errors)
 
     def __getitem__(self, measure: str) -> np.ndarray:
