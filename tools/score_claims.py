@@ -40,7 +40,9 @@ COMPARISONS = [
     Comparison(
         "Reconstruction", ("no-reconstruction", "feater", "reconstruction-2d"), (COVERED, WHOLE, AP)
     ),
-    Comparison("Graph network", ("dcgnet-first-mesh", "dcgnet"), (VERTICES, WHOLE)),
+    Comparison(
+        "Graph network", ("dcgnet-first-mesh", "dcgnet", "dcgnet-fine-maps"), (VERTICES, WHOLE)
+    ),
     Comparison("Adjacency", ("dcgnet-fixed-adjacency", "dcgnet"), (VERTICES, WHOLE)),
 ]
 

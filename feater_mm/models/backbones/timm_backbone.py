@@ -14,14 +14,15 @@ from feater_mm.weights.files import read_checkpoint, state_dict_of
 
 @MODELS.register_module()
 class TimmBackbone(BaseModule):
-    """Returns one level of a timm model's features, by default the last, with channels first.
+    """Returns a level of a timm model's features, by default the last, with channels first.
 
     Args:
         model_name: As for ``timm.create_model``, which also takes any further arguments.
         pretrained: ``True`` for timm's weights, or the file that holds them. They are read when
             training starts, so inference downloads nothing.
         input_size: The crop's (width, height), for models that are built for one size, as ViTs are.
-        out_index: The level to return. Later layers are left out.
+        out_index: The level to return. Later layers are left out. timm's own ``out_indices``
+            returns several.
         frozen: The parts, by timm's names, whose weights training leaves alone.
     """
 
@@ -75,6 +76,5 @@ class TimmBackbone(BaseModule):
                 ) from error
             self.model.load_state_dict(trained.state_dict())
 
-    def forward(self, crops: Tensor) -> tuple[Tensor]:
-        maps = self.model(crops)[-1]
-        return (maps.movedim(3, 1) if self.channels_last else maps,)
+    def forward(self, crops: Tensor) -> tuple[Tensor, ...]:
+        return tuple(x.movedim(3, 1) if self.channels_last else x for x in self.model(crops))
