@@ -18,7 +18,7 @@ _LOST = 0.3  # and the share that a cut leaves at most
 _CHANGED_LEVEL, _CHANGED_SHARE, _ALIKE = 12, 0.3, 0.8  # what a cut does to the picture
 _EDGES, _SHORTEST_EDGE = 300, 0.02  # how many are kept, and from which share of the longer side
 _STIRRED_LEVEL, _STIRRED_CELLS = 20, 6  # what the smallest person who can be posed changes
-_FAINT_LEVEL = 10  # what anyone changes, even in the dark
+_FAINT_LEVEL = 10  # lower, so that a window also takes in someone of little contrast
 _MARGIN = 0.1  # of a person's size, around their box
 
 

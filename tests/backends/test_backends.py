@@ -85,14 +85,14 @@ def test_int8_is_used_only_if_the_vertices_hardly_move(precision, monkeypatch, r
     assert said == (precision == "reduced")
 
 
-@pytest.mark.parametrize("backend", ["onnxruntime", "auto"])
+@pytest.mark.parametrize(("backend", "engine"), [("onnxruntime",) * 2, ("auto", "openvino")])
 def test_an_engine_whose_int8_spoils_the_mesh_is_not_trusted_with_the_detector(
-    backend, monkeypatch
+    backend, engine, monkeypatch
 ):
     monkeypatch.setattr(choice, "MAX_INT8_SHIFT", 1e-4)
     monkeypatch.setattr(choice, "_time_ratio", lambda *_: 2)  # Being slow does not skip the check.
     monkeypatch.setattr(choice, "_half_type", lambda *_: None)
-    assert Inferencer(backend=backend, device="cpu").detector.runtime.dtype == "float32"
+    assert Inferencer(backend=backend, device="cpu").detector.runtime == (engine, "float32")
 
 
 @pytest.mark.parametrize(("ratio", "dtype"), [(0.5, "int8"), (1.0, "float32")])
